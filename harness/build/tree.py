@@ -18,7 +18,10 @@ from harness.inputs.sources import Source, fetch
 
 
 class Origin:
-    """Unpatched source. Its repository and work trees are shared by all of its variants."""
+    """Unpatched source. Its repository and work trees are shared by all of its variants.
+
+    It is pickled for `--jobs`, so LOAD cannot be a lambda.
+    """
 
     def __init__(
         self,
@@ -46,11 +49,17 @@ class Origin:
 
 
 def pinned_origin(store: Store, source: Source) -> Origin:
-    def load(repository: Repository) -> str:
-        return import_tarball(repository, fetch(store, source), f"unpack {source}")
-
     identity: dict[str, object] = {"source": str(source), "pin": digest(source.pin)}
+    load = functools.partial(_fetch_and_import, store, source)
     return Origin(store, f"{source.name}-{source.version}", identity, load)
+
+
+def _fetch_and_import(store: Store, source: Source, repository: Repository) -> str:
+    return import_tarball(repository, fetch(store, source), f"unpack {source}")
+
+
+def _already_there(tree: str, repository: Repository) -> str:
+    return tree
 
 
 def user_origin(store: Store, path: Path, revision: str | None = None) -> Origin:
@@ -63,14 +72,14 @@ def user_origin(store: Store, path: Path, revision: str | None = None) -> Origin
             raise InputError(f"--rev: {path} is not the top of a git repository")
         commit, tree = resolve_revision(path, revision)
         identity: dict[str, object] = {"source": str(path), "commit": commit, "unpatched": tree}
-        return Origin(store, name, identity, lambda repository: copy_tree(repository, path, tree))
+        return Origin(store, name, identity, functools.partial(copy_tree, folder=path, tree=tree))
     if path.is_file():
         sha256 = file_digest(path)
         return Origin(
             store,
             f"tarball-{sha256[:12]}",
             {"source": str(path), "sha256": sha256},
-            lambda repository: import_tarball(repository, path, f"unpack {path.name}"),
+            functools.partial(import_tarball, tarball=path, title=f"unpack {path.name}"),
         )
     if not path.is_dir():
         raise InputError(f"--kernel: there is no file or folder {path}")
@@ -80,7 +89,8 @@ def user_origin(store: Store, path: Path, revision: str | None = None) -> Origin
         repository = Repository(folder / "git")
         repository.create()
         tree = snapshot(repository, path, folder / "index")
-    return Origin(store, name, {"source": str(path), "unpatched": tree}, lambda _: tree)
+    identity = {"source": str(path), "unpatched": tree}
+    return Origin(store, name, identity, functools.partial(_already_there, tree))
 
 
 class SourceTree:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harness.inputs.choice import KernelChoice
+
 if TYPE_CHECKING:
     from harness.build.artifacts import Artifacts
-    from harness.inputs.variant import KernelChoice
 
 PATH = click.Path(path_type=Path)
 
@@ -98,10 +99,10 @@ def kernel_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def with_choice(**arguments: Any) -> Any:
-        from harness.inputs.archive import locate_patch
-        from harness.inputs.variant import KernelChoice
+        if arguments["patches"]:
+            from harness.inputs.archive import locate_patch
 
-        arguments["patches"] = tuple(map(locate_patch, arguments["patches"]))
+            arguments["patches"] = tuple(map(locate_patch, arguments["patches"]))
         choice = KernelChoice(**{name: arguments.pop(name) for name in _KERNEL_OPTIONS})
         return function(choice=choice, **arguments)
 
@@ -116,7 +117,7 @@ def command_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return copy_option(sysroot_option(cpu_option(timeout_option(argv(function)))))
 
 
-def built(target: str, choice: "KernelChoice") -> "Artifacts":
+def built(target: str, choice: KernelChoice) -> "Artifacts":
     from harness.build.artifacts import build_target
     from harness.inputs.targets import load_target
 

@@ -2,7 +2,7 @@
 import click
 
 from harness.cli._options import kernel_options
-from harness.inputs.variant import KernelChoice
+from harness.inputs.choice import KernelChoice
 
 
 @click.command("apply")

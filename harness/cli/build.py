@@ -4,7 +4,7 @@ import json
 import click
 
 from harness.cli._options import built, kernel_options
-from harness.inputs.variant import KernelChoice
+from harness.inputs.choice import KernelChoice
 
 
 @click.command("build")

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from harness.cli._options import PATH, kernel_options, origin_option, out_option
-from harness.inputs.variant import KernelChoice
+from harness.inputs.choice import KernelChoice
 
 
 @click.command("nightly")

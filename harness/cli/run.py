@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from harness.cli._options import command_options, kernel_options
-from harness.inputs.variant import KernelChoice
+from harness.inputs.choice import KernelChoice
 
 
 @click.command("run")
@@ -24,6 +24,6 @@ def command(
 
     Exits with the command's status, or with 125 where there is none.
     """
-    from harness.workflows.run import prepare, run_command
+    from harness.workflows.run import run_in_fresh_guest
 
-    return run_command(*prepare(target, choice, argv, copies, sysroot), timeout, cpu)
+    return run_in_fresh_guest(target, choice, argv, copies, sysroot, timeout, cpu)

@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from harness.cli._options import kernel_options, out_option
-from harness.inputs.variant import KernelChoice
+from harness.inputs.choice import KernelChoice
 
 
 @click.command("test")
@@ -12,6 +12,13 @@ from harness.inputs.variant import KernelChoice
 @kernel_options
 @out_option
 @click.option("--check", "checks", multiple=True, metavar="NAME", help="Run only this check.")
+@click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(1, 64),
+    metavar="N",
+    help="Checks to run at a time. [default: one for each core in a whole suite, or else 1]",
+)
 @click.option("--ssh", metavar="USER@HOST", help="Check this running machine, not a guest.")
 @click.option(
     "--ssh-config",
@@ -28,6 +35,7 @@ def command(
     choice: KernelChoice,
     out: Path | None,
     checks: tuple[str, ...],
+    jobs: int | None,
     ssh: str | None,
     ssh_config: Path | None,
     may_crash: bool,
@@ -41,4 +49,4 @@ def command(
     if not ssh and (ssh is not None or ssh_config or may_crash):
         raise click.UsageError("name the machine with --ssh USER@HOST")
     hardware = Hardware(Destination(ssh, ssh_config), may_crash) if ssh else None
-    return build_and_test(target, choice, out, checks, pytest_args, hardware).exit_code
+    return build_and_test(target, choice, out, checks, pytest_args, hardware, jobs).exit_code

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from harness.cli._options import command_options, kernel_options, out_option
-from harness.inputs.variant import KernelChoice
+from harness.inputs.choice import KernelChoice
 
 
 @click.command("verify")

@@ -56,14 +56,17 @@ class Store:
     def find(self, name: str, inputs: Mapping[str, object]) -> Path | None:
         """The entry for these inputs, if it is there and intact."""
         entry = self._entry(name, inputs)
+        return entry if self.holds(entry) else None
+
+    def holds(self, entry: Path) -> bool:
+        """Whether it is there and intact. If so, it stays until this process ends."""
         self._lease(entry)
-        return entry if _is_intact(entry) else None
+        return _is_intact(entry)
 
     def get(self, name: str, inputs: Mapping[str, object], make: Callable[[Path], None]) -> Path:
         """The entry for these inputs. If there is none, MAKE fills a folder that becomes it."""
         entry = self._entry(name, inputs)
-        self._lease(entry)
-        if _is_intact(entry):
+        if self.holds(entry):
             return entry
         with self._exclusive(entry):
             if _is_intact(entry):

@@ -4,6 +4,7 @@
 import datetime
 import itertools
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
@@ -34,11 +35,17 @@ class Collector:
         self._out = out
         self._started = time.monotonic()
         self._kernel_failed = False
+        self._verdicts: list[tuple[str, CheckResult]] = []
+        self._places: dict[str, int] = {}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if fields := getattr(report, "perfproof", None):
             self._kernel_failed |= fields["fails_run"] and fields["status"] != "error"
-            self.result.tests.append(CheckResult.from_json(fields))
+            self._verdicts.append((report.nodeid, CheckResult.from_json(fields)))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._places = {name: place for place, name in enumerate(ids)}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
@@ -50,6 +57,9 @@ class Collector:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if session.config.option.collectonly:
             return
+        # In the suite's own order, whichever worker finished first.
+        self._verdicts.sort(key=lambda verdict: self._places.get(verdict[0], 0))
+        self.result.tests = [result for _, result in self._verdicts]
         self.result.exit_code, self.result.message = self._conclusion(exitstatus)
         self.result.seconds = round(time.monotonic() - self._started, 1)
         write_results(self.result, self._out)

@@ -6,8 +6,9 @@ import functools
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -154,8 +155,8 @@ class Guest:
         else:
             longer = ["env", f"PERFPROOF_EFFORT={effort}"] if effort > 1 else []
             argv = request.argv("perf.data", self._consumer_table(perf))
-            output = self.run(*longer, "no-kallsyms", *argv, timeout=timeout).text
-            path = self.fetch("perf.data")
+            path = self.evidence.new_file("perf.data")
+            output = self._run_recorder([*longer, "recorder", "perf.data", *argv], path, timeout)
             self._recorded[request] = path, output
         recording = self.read_recording(path, program, output)
         request.require_honoured(recording.data)
@@ -178,6 +179,21 @@ class Guest:
         numbers = map(str, (kind, config, precise))
         answers = self.run("event-open", *numbers, source, *map(hex, masks)).text.split()
         return dict(zip(masks, answers, strict=True))
+
+    def _run_recorder(self, argv: Sequence[str], path: Path, timeout: float) -> str:
+        """What images/system/recorder.c sends: the output is returned, the data goes to PATH."""
+        __tracebackhide__ = True
+        with tempfile.TemporaryFile(dir=path.parent) as stream:
+            with self.machine.connection() as ssh:
+                limit = timeout * self.machine.patience
+                done = ssh.run(argv, cwd=self.folder, stdout=stream.write, timeout=limit)
+            stream.seek(0)
+            output = stream.read(int.from_bytes(stream.read(8), "little"))
+            if done.status:
+                raise CommandFailed(str(replace(done, stdout=output)))
+            with path.open("wb") as file:
+                shutil.copyfileobj(stream, file)
+        return output.decode(errors="replace")
 
     def _usual_period(self, event: str) -> int:
         periods = self.artifacts.target.events

@@ -5,6 +5,9 @@ from harness.build.artifacts import Artifacts
 from harness.inputs.kconfig import read_config
 from harness.samples.registers import load_register_table
 
+# For needs(source=...). The emulated CPU has only architectural PEBS.
+PEBS_DRIVER = ("arch/x86/events/intel/ds.c", "intel_pmu_drain_arch_pebs")
+
 
 def unmet_need(
     artifacts: Artifacts,

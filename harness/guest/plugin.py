@@ -27,6 +27,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--perfproof-target", metavar="TARGET", help="build this target for the guest fixture")
     add("--perfproof-out", type=Path, metavar="DIR", help="where results.json and evidence go")
     add("--perfproof-check", action="append", default=[], metavar="NAME", help="run only this")
+    add(
+        "--perfproof-guests",
+        choices=("shared", "booted", "restored"),
+        default="shared",
+        help="or a new guest for each check, booted or restored from a snapshot",
+    )
     add("--perfproof-ssh", metavar="USER@HOST", help="use this machine in place of QEMU")
     add("--perfproof-ssh-config", type=Path, metavar="FILE")
     add("--perfproof-may-crash", action="store_true")

@@ -19,10 +19,15 @@ DID_NOT_BOOT = "the kernel did not boot"
 
 class GuestPool:
     def __init__(
-        self, artifacts: Artifacts, console_prefix: Path, hardware: Hardware | None = None
+        self,
+        artifacts: Artifacts,
+        console_prefix: Path,
+        hardware: Hardware | None = None,
+        restore: bool = False,
     ) -> None:
         self.artifacts = artifacts
         self.hardware = hardware
+        self._restore = restore
         self._console_prefix = console_prefix
         self._shared: dict[str, tuple[Guest, VirtualMachine | RemoteMachine]] = {}
         self._unbootable: dict[str, PerfproofError] = {}
@@ -38,13 +43,8 @@ class GuestPool:
         if cpu not in self._shared:
             suffix = "" if cpu == "default" else f"-{cpu}"
             log = Path(f"{self._console_prefix}{suffix}.log")
-            machine = (
-                self.hardware.machine(self.artifacts, log)
-                if self.hardware
-                else VirtualMachine(spec or boot_spec(self.artifacts, cpu), log)
-            )
             try:
-                machine.__enter__()
+                machine = self._machine(spec or boot_spec(self.artifacts, cpu), log).__enter__()
             except PerfproofError as error:
                 if isinstance(error, KernelFault) and not self.hardware:
                     error = KernelFault(f"{DID_NOT_BOOT}: {error.summary}", error.report)
@@ -54,6 +54,15 @@ class GuestPool:
         guest = self._shared[cpu][0]
         guest.evidence = evidence
         return guest
+
+    def _machine(self, spec: BootSpec, log: Path) -> VirtualMachine | RemoteMachine:
+        if self.hardware:
+            return self.hardware.machine(self.artifacts, log)
+        if self._restore:
+            from harness.vm.snapshot import with_snapshot
+
+            spec = with_snapshot(spec)
+        return VirtualMachine(spec, log)
 
     def private(self, spec: BootSpec, evidence: Evidence) -> Guest:
         """A guest of its own for the running check."""

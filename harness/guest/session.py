@@ -22,13 +22,14 @@ from harness.guest.boot import boot_spec
 from harness.guest.collector import Collector, new_results_folder
 from harness.guest.guest import Evidence, Guest
 from harness.guest.hardware import NEEDS_QEMU, Hardware
+from harness.guest.jobs import join_job
 from harness.guest.needs import unmet_need
 from harness.guest.pool import GuestPool
 from harness.guest.verdict import KnownBug, Verdict, judge
 from harness.guest.witness import Witness, Witnessed
 from harness.guest.workers import Controller, Worker
+from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice
 from harness.report.terminal import printable
 from harness.samples.selection import TooFewSamples
 from harness.vm.openssh import Destination
@@ -46,6 +47,10 @@ _SECOND_EFFORT = 6
 
 def start_session(config: pytest.Config) -> None:
     option = config.option
+    if job := join_job(config):
+        session = Session(*job, guests=option.perfproof_guests)
+        config.pluginmanager.register(session, "perfproof-session")
+        return
     choice = KernelChoice(
         kernel=option.perfproof_kernel,
         rev=option.perfproof_rev,
@@ -81,14 +86,15 @@ def _chosen_hardware(config: pytest.Config) -> Hardware | None:
 def _register_plugins(
     config: pytest.Config, artifacts: Artifacts, hardware: Hardware | None
 ) -> None:
-    register = config.pluginmanager.register
+    register, guests = config.pluginmanager.register, config.option.perfproof_guests
     if hasattr(config, "workerinput"):
         register(worker := Worker(config, artifacts))
-        register(Session(artifacts, worker.out, f"console-{worker.name}"), "perfproof-session")
+        session = Session(artifacts, worker.out, f"console-{worker.name}", guests=guests)
+        register(session, "perfproof-session")
         return
     out = (config.option.perfproof_out or new_results_folder(artifacts.target.name)).resolve()
     out.mkdir(parents=True, exist_ok=True)
-    session, inputs = Session(artifacts, out, "console", hardware), artifacts.identity()
+    session, inputs = Session(artifacts, out, "console", hardware, guests), artifacts.identity()
     register(session, "perfproof-session")
     if hardware and not config.option.collectonly:
         # Now, so that a machine that cannot be used is one error, and not one for each check.
@@ -102,12 +108,18 @@ def _register_plugins(
 
 class Session:
     def __init__(
-        self, artifacts: Artifacts, out: Path, console: str, hardware: Hardware | None = None
+        self,
+        artifacts: Artifacts,
+        out: Path,
+        console: str,
+        hardware: Hardware | None = None,
+        guests: str = "shared",
     ) -> None:
         self.artifacts = artifacts
         self.out = out
         self.hardware = hardware
-        self.pool = GuestPool(artifacts, out / console, hardware)
+        self.pool = GuestPool(artifacts, out / console, hardware, restore=guests == "restored")
+        self._shares_guests = guests == "shared"
         self._folder_names: Counter[str] = Counter()
         self._unmet_need = functools.cache(functools.partial(unmet_need, artifacts))
 
@@ -215,6 +227,10 @@ class Session:
         )
         _restate(report, verdict, result, error)
         return report
+
+    def pytest_runtest_logfinish(self) -> None:
+        if not self._shares_guests:
+            self.pool.close()
 
     def pytest_unconfigure(self) -> None:
         self.pool.close()

@@ -7,9 +7,11 @@ from pathlib import Path, PurePosixPath
 
 from harness.core.elf import Elf
 from harness.core.errors import InputError
+from harness.guest import WORKING_FOLDER
 from harness.inputs.targets import Abi, Target
 
-WORKING_FOLDER = "/root"
+__all__ = ["WORKING_FOLDER", "command_for_guest", "files_for_guest"]
+
 # glibc opens it by name to unwind a thread, so no ELF file lists it.
 _LOADED_ON_DEMAND = "libgcc_s.so.1"
 

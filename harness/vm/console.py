@@ -2,6 +2,7 @@
 """The serial console: logged and watched from its first byte."""
 
 import collections
+import contextlib
 import socket
 import threading
 import time
@@ -29,6 +30,8 @@ class Console:
         self._recent: collections.deque[str] = collections.deque(maxlen=500)
         self._changed = threading.Condition()
         self._stopped = False
+        # Why the log could not be written, if so.
+        self.failure: OSError | None = None
         self._last_output = time.monotonic()
         self._thread = threading.Thread(target=self._watch, name="console", daemon=True)
         self._thread.start()
@@ -42,6 +45,11 @@ class Console:
         if self._finder.lines:
             self._thread.join(_REPORT_LIMIT + _REPORT_PAUSE)
         return self._finder.fault()
+
+    def send(self, line: str) -> None:
+        """If the other end is gone, the wait for its answer says why."""
+        with contextlib.suppress(OSError):
+            self._connection.sendall(f"{line}\n".encode())
 
     def tail(self, lines: int = 15) -> str:
         with self._changed:
@@ -69,6 +77,8 @@ class Console:
                 )
                 reader.delayafterread = None
                 self._read_lines(reader)
+        except OSError as error:
+            self.failure = error
         finally:
             with self._changed:
                 self._stopped = True

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Fresh SSH keys for one guest, and the small archive that carries them in."""
+"""Fresh SSH keys for one guest, in the two forms in which its init takes them."""
 
 import io
 import os
@@ -16,8 +16,10 @@ from harness.core import cpio
 class Keys:
     client: paramiko.PKey
     host: paramiko.PKey
-    # Appended to the initramfs at boot, so that the stored image holds no secret.
+    # To append to the initramfs of a guest that another SSH client will use.
     archive: bytes
+    # To send down the SSH port, ahead of the connection.
+    handover: bytes = b""
 
 
 def generate_keys() -> Keys:
@@ -30,13 +32,14 @@ def generate_keys() -> Keys:
         host_secret.private_bytes_raw() + host_secret.public_key().public_bytes_raw()
     )
     authorized = f"{client.get_name()} {client.get_base64()}\n".encode()
-    members = [
-        cpio.folder("root/.ssh", 0o700),
-        cpio.file("root/.ssh/authorized_keys", authorized, 0o600),
-        cpio.file("run/host-key", host_file.asbytes(), 0o600),
-        cpio.file("run/seed", os.urandom(32), 0o600),
-    ]
-    return Keys(client, host, cpio.archive(members))
+    files = {
+        "run/seed": os.urandom(32),
+        "run/host-key": host_file.asbytes(),
+        "root/.ssh/authorized_keys": authorized,
+    }
+    members = [cpio.file(name, content, 0o600) for name, content in files.items()]
+    archive = cpio.archive([cpio.folder("root/.ssh", 0o700), *members])
+    return Keys(client, host, archive, b"".join(files.values()))
 
 
 def _for_paramiko(key: Ed25519PrivateKey) -> paramiko.PKey:

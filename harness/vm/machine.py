@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""One booted guest: QEMU, its console and its SSH connection, from start to clean-up."""
+"""One guest: QEMU, its console and its SSH connection, from start to clean-up."""
 
 import contextlib
 import itertools
@@ -8,47 +8,37 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
-
-import paramiko
+from typing import TYPE_CHECKING
 
 from harness.core.errors import HostError, PerfproofError
 from harness.core.process import command_line, spawn
 from harness.vm.console import Console
 from harness.vm.kernel_log import KernelFault
-from harness.vm.keys import generate_keys
-from harness.vm.qemu import BootSpec, qemu_command
+from harness.vm.lifetime import Lifetime
+from harness.vm.qemu import SNAPSHOT_CONSOLE, BootSpec, qemu_command
 from harness.vm.source_lines import with_source_lines
-from harness.vm.ssh import ConnectionLost, GuestSsh, TimedOut
 
+if TYPE_CHECKING:
+    from harness.vm.ssh import GuestSsh
+
+# What images/system/init.c prints.
+_WANTS_KEYS = "perfproof: waiting for keys"
 _READY = "perfproof: ready"
+_MARK = "perfproof: log read {}."
+
 _SILENCE = 60
 _BOOT_LIMIT = 600
 
 
-class VirtualMachine:
-    """Entering it boots. After any error from it, it is of no further use."""
+class VirtualMachine(Lifetime):
+    """Entering it boots, or restores a snapshot. After any error it is of no further use."""
 
     def __init__(self, spec: BootSpec, console_log: Path) -> None:
+        super().__init__()
         self.spec = spec
         self.console_log = console_log
-        self._resources = contextlib.ExitStack()
         self._marks = itertools.count(1)
         self._used_since_log_was_read = True
-
-    def __enter__(self) -> Self:
-        try:
-            self._boot()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._resources.close()
 
     @property
     def patience(self) -> float:
@@ -63,8 +53,10 @@ class VirtualMachine:
         return (self.folder / "qemu.log").read_text(errors="replace").strip()
 
     @contextlib.contextmanager
-    def connection(self) -> Iterator[GuestSsh]:
+    def connection(self) -> Iterator["GuestSsh"]:
         """The SSH connection. If it is lost, the error says why."""
+        from harness.vm.ssh import ConnectionLost, TimedOut
+
         self._used_since_log_was_read = True
         try:
             yield self._ssh
@@ -76,37 +68,62 @@ class VirtualMachine:
         """Raise any fault that the kernel has logged up to now, even one still on its way."""
         if self.healthy and not (self._used_since_log_was_read or self.console.fault()):
             return
-        mark = f"perfproof: log read {next(self._marks)}."
-        limit = _SILENCE * self.patience
-        with self.connection() as ssh:
-            ssh.run(["dd", "of=/dev/kmsg"], stdin=f"<2>{mark}\n".encode(), timeout=limit)
+        mark, limit = _MARK.format(next(self._marks)), _SILENCE * self.patience
+        self.console.send(mark)
         if not self.console.wait_for(mark, silence=limit, limit=limit) or self.console.fault():
             raise self._diagnose("the kernel log no longer reaches the console", timed_out=True)
         self._used_since_log_was_read = False
 
-    def _boot(self) -> None:
+    def _start(self) -> None:
+        self._start_qemu()
+        # These take as long to import as QEMU takes to restore a guest, so it goes first.
+        from harness.vm.keys import generate_keys
+
+        keys = generate_keys()
+        if not self.spec.snapshot:
+            self._wait_for_init()
+        with contextlib.suppress(OSError):
+            self._port.sendall(keys.handover)
+        self._wait_for(_READY, "the guest's SSH server did not start")
+
+        import paramiko
+
+        from harness.vm.ssh import GuestSsh
+
+        self._ssh = GuestSsh(paramiko.Transport(self._port))
+        self._resources.callback(self._ssh.close)
+        with self.connection() as connection:
+            connection.log_in("root", keys.client, keys.host, _SILENCE * self.patience)
+
+    def _start_qemu(self) -> None:
         keep = self._resources.enter_context
         self.folder = Path(keep(tempfile.TemporaryDirectory(prefix="perfproof-")))
-        keys, initramfs = generate_keys(), self.folder / "initramfs.cpio"
-        initramfs.write_bytes(self.spec.image.read_bytes() + keys.archive)
+        if self.spec.snapshot:
+            with self.console_log.open("ab") as log:
+                log.write((self.spec.snapshot / SNAPSHOT_CONSOLE).read_bytes())
         console, console_far = map(keep, socket.socketpair())
-        ssh, ssh_far = map(keep, socket.socketpair())
-        self._ssh = GuestSsh(paramiko.Transport(ssh))
-        self._resources.callback(self._ssh.close)
-        self.console = Console(console, self.console_log, on_stop=self._ssh.close)
+        self._port, port_far = map(keep, socket.socketpair())
+        self.console = Console(console, self.console_log, on_stop=self._hang_up)
         self._resources.callback(self.console.join, 5)
 
-        inherited = console_far.fileno(), ssh_far.fileno()
-        self.command = qemu_command(self.spec, initramfs, *inherited)
+        inherited = console_far.fileno(), port_far.fileno()
+        self.command = qemu_command(self.spec, self.spec.image, *inherited)
         passed = (*inherited, *self.spec.descriptors)
-        with console_far, ssh_far, (self.folder / "qemu.log").open("wb") as log:
-            self.process = keep(spawn(self.command, pass_fds=passed, stdout=log, stderr=log))
+        with console_far, port_far, (self.folder / "qemu.log").open("wb") as output:
+            self.process = keep(spawn(self.command, pass_fds=passed, stdout=output, stderr=output))
 
+    def _hang_up(self) -> None:
+        """Every wait on the SSH connection ends."""
+        with contextlib.suppress(OSError):
+            self._port.shutdown(socket.SHUT_RDWR)
+
+    def _wait_for_init(self) -> None:
+        self._wait_for(_WANTS_KEYS, "the kernel did not reach init")
+
+    def _wait_for(self, line: str, symptom: str) -> None:
         silence, limit = _SILENCE * self.patience, _BOOT_LIMIT * self.patience
-        if not self.console.wait_for(_READY, silence=silence, limit=limit) or self.console.fault():
-            raise self._diagnose("the kernel did not reach init", timed_out=True)
-        with self.connection() as connection:
-            connection.log_in("root", keys.client, keys.host, silence)
+        if not self.console.wait_for(line, silence=silence, limit=limit) or self.console.fault():
+            raise self._diagnose(symptom, timed_out=True)
 
     def _diagnose(self, symptom: str, *, timed_out: bool) -> PerfproofError:
         """The kernel's own report comes first, then QEMU's end, then what we saw."""
@@ -117,6 +134,8 @@ class VirtualMachine:
                     self.process.wait(2)
         if fault := self.console.fault():
             return with_source_lines(fault, self.spec.debug_info)
+        if failure := self.console.failure:
+            return HostError(f"cannot write {self.console_log}: {failure.strerror}")
         status = self.process.poll()
         if status or "terminating on signal" in self.qemu_output:
             ending = (

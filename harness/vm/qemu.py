@@ -1,10 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """QEMU's command line."""
 
+import itertools
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.vm.source_lines import DebugInfo
+
+# The files of a snapshot.
+SNAPSHOT_RAM, SNAPSHOT_DEVICES, SNAPSHOT_CONSOLE = "ram", "devices", "console.log"
 
 _CMDLINE = (
     # Below 5, a WARN would not reach the console.
@@ -32,11 +38,31 @@ class BootSpec:
     debug_info: DebugInfo | None = None
     # Open files that ARGUMENTS name by number.
     descriptors: tuple[int, ...] = ()
+    # A folder with this very guest, already booted.
+    snapshot: Path | None = None
 
 
 def escape(value: str | Path) -> str:
     """For use inside one of QEMU's comma-separated options."""
     return str(value).replace(",", ",,")
+
+
+def firmware_files(spec: BootSpec) -> list[Path]:
+    """The files that the arguments name, as they are or below a -L folder."""
+    pairs = itertools.pairwise(spec.arguments)
+    folders = ["", *(folder for flag, folder in pairs if flag == "-L")]
+    names = [name for word in spec.arguments for name in re.split("[,=]", word)]
+    paths = (Path(folder, name) for folder in folders for name in names)
+    return [path for path in paths if os.path.isfile(path)]
+
+
+def ram_in_file(spec: BootSpec, folder: Path, access: str) -> list[str]:
+    """RAM that is a mapped file takes no time to save or to load."""
+    backend = f"memory-backend-file,id=ram,size={spec.memory_mib}M,{access}"
+    return [
+        *("-object", f"{backend},mem-path={escape(folder / SNAPSHOT_RAM)}"),
+        *("-machine", "memory-backend=ram", "-global", "migration.x-ignore-shared=on"),
+    ]
 
 
 def qemu_command(spec: BootSpec, initramfs: Path, console_fd: int, ssh_fd: int) -> list[str]:
@@ -59,4 +85,7 @@ def qemu_command(spec: BootSpec, initramfs: Path, console_fd: int, ssh_fd: int) 
         ("-device", "virtserialport,chardev=ssh"),
     ]
     words = [str(word) for option in options for word in option]
+    if spec.snapshot:
+        words += ram_in_file(spec, spec.snapshot, "share=off,readonly=on,rom=off")
+        words += ["-incoming", f"file:{spec.snapshot / SNAPSHOT_DEVICES}"]
     return [str(spec.qemu), "-nodefaults", "-no-user-config", "-no-reboot", *words, *spec.arguments]

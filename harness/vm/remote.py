@@ -10,13 +10,13 @@ import subprocess
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
 
 from harness.core import cpio
 from harness.core.errors import HostError, InputError, PerfproofError
 from harness.core.progress import say
 from harness.vm.console import Console
 from harness.vm.kernel_log import KernelFault
+from harness.vm.lifetime import Lifetime
 from harness.vm.openssh import Destination, connected
 from harness.vm.ssh import ConnectionLost, Ssh, TimedOut
 
@@ -24,32 +24,18 @@ _PROMPTLY = 60
 _COPY_LIMIT = 600
 
 
-class RemoteMachine:
+class RemoteMachine(Lifetime):
     """Entering it logs in and copies IMAGE. After any error from it, it is of no further use."""
 
     def __init__(
         self, destination: Destination, image: Path, visit: Path, log: Path, patience: float
     ) -> None:
+        super().__init__()
         self.destination = destination
         self.patience = patience
         self._image, self._visit, self._log = image, visit, log
-        self._resources = contextlib.ExitStack()
         self._marks = itertools.count(1)
         self._failed = False
-
-    def __enter__(self) -> Self:
-        try:
-            self._arrive()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._resources.close()
 
     @property
     def healthy(self) -> bool:
@@ -69,12 +55,11 @@ class RemoteMachine:
     def read_kernel_log(self) -> None:
         """Raise any fault that the kernel has logged up to now."""
         mark, limit = f"perfproof: log read {next(self._marks)}.", _PROMPTLY * self.patience
-        with contextlib.suppress(OSError):
-            self._keeper_socket.sendall(f"{mark}\n".encode())
+        self._console.send(mark)
         if not self._console.wait_for(mark, silence=limit, limit=limit) or self._console.fault():
             raise self._diagnose(ConnectionLost("the kernel log cannot be read"))
 
-    def _arrive(self) -> None:
+    def _start(self) -> None:
         name, keep = self.destination.name, self._resources.enter_context
         self._ssh = keep(connected(self.destination, _PROMPTLY * self.patience))
         self.uname = self._ask("uname", "-srvm")

@@ -10,8 +10,8 @@ from pathlib import Path
 from harness.core.errors import InputError, KernelError, PerfproofError
 from harness.core.results import RunResult
 from harness.guest.collector import new_results_folder
+from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice
 from harness.report.results_file import read_results, write_results
 from harness.report.runs import Run
 from harness.workflows.apply import require_tree

@@ -11,8 +11,8 @@ from harness.core.errors import HostError, InputError
 from harness.core.process import spawn, whole_environment
 from harness.core.progress import step
 from harness.core.results import RunResult
+from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice
 from harness.report.results_file import read_results
 
 _USUAL_CASES = 150

@@ -12,15 +12,19 @@ import pytest
 
 from harness.build.artifacts import Artifacts, build_target
 from harness.core.errors import InputError, PerfproofError
-from harness.core.process import command_line
+from harness.core.process import command_line, cores
 from harness.core.results import RunResult
 from harness.guest.collector import new_results_folder
 from harness.guest.hardware import Hardware
+from harness.guest.jobs import Jobs
 from harness.guest.session import PREBUILT, REFUSAL, SUITE_SETTINGS
+from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice
 from harness.report.results_file import read_results, write_results
 from harness.report.terminal import summary
+
+# Each boots its own guests and repeats shared recordings, so more would gain little.
+_MOST_JOBS = 6
 
 
 class _Driver:
@@ -43,6 +47,7 @@ def build_and_test(
     checks: Sequence[str] = (),
     pytest_args: Sequence[str] = (),
     hardware: Hardware | None = None,
+    jobs: int | None = None,
 ) -> RunResult:
     target = load_target(name)
     if out:
@@ -50,7 +55,7 @@ def build_and_test(
     try:
         artifacts = build_target(target, choice)
         out = out or new_results_folder(name)
-        return run_suite(artifacts, out, checks, pytest_args, hardware)
+        return run_suite(artifacts, out, checks, pytest_args, hardware, jobs)
     except PerfproofError as error:
         if out:
             write_results(RunResult({"target": name}, [], error.exit_code, str(error)), out)
@@ -78,8 +83,15 @@ def run_suite(
     checks: Sequence[str] = (),
     pytest_args: Sequence[str] = (),
     hardware: Hardware | None = None,
+    jobs: int | None = None,
 ) -> RunResult:
-    """PYTEST_ARGS may name test files or folders, which then run in place of the suite."""
+    """PYTEST_ARGS may name test files or folders, which then run in place of the suite.
+
+    JOBS checks run at a time. By default only a whole suite, in QEMU, runs more than one.
+    """
+    if jobs is None:
+        jobs = 1 if checks or pytest_args or hardware else min(cores(), _MOST_JOBS)
+    workers = [Jobs(jobs, artifacts, out)] if jobs > 1 else []
     names_tests = any(_is_test_path(argument) for argument in pytest_args)
     arguments = [
         *(f"--config-file={SUITE_SETTINGS}", "-p", "no:cacheprovider"),
@@ -88,10 +100,11 @@ def run_suite(
         *(f"--perfproof{option[1:]}" for option in (hardware.arguments() if hardware else [])),
         *(f"--perfproof-check={check}" for check in checks),
         *([] if names_tests else [_suite_option(artifacts.target.suite)]),
+        *(argument for plugin in workers for argument in plugin.arguments),
         *pytest_args,
     ]
     driver = _Driver(artifacts)
-    status = pytest.main(arguments, plugins=[driver])
+    status = pytest.main(arguments, plugins=[driver, *workers])
     if REFUSAL in driver.stash:
         raise driver.stash[REFUSAL]
     if not (out / "results.json").exists():

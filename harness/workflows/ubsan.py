@@ -15,9 +15,9 @@ from harness.core.store import Store
 from harness.core.textfile import read_bytes
 from harness.guest.boot import boot_spec
 from harness.guest.user_files import WORKING_FOLDER, files_for_guest
+from harness.inputs.choice import KernelChoice
 from harness.inputs.packages import ensure_packages
 from harness.inputs.targets import Abi, Target, load_abi, load_target, target_names
-from harness.inputs.variant import KernelChoice
 from harness.report.terminal import printable
 from harness.ubsan.host import Outcome, boot_with_mailbox
 from harness.ubsan.image import Image

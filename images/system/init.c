@@ -1,20 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The guest's first process: mount, seed the random pool, and keep an SSH server running. */
+/* The guest's first process: mount, take the host's keys, and keep an SSH server running. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <linux/random.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define RETRY_US 2000
+
+/* In the order and with the sizes in which harness/vm/keys.py sends them. */
+static const struct {
+	const char *path;
+	size_t size;
+} key_files[] = {
+	{ "/run/seed", 32 },
+	{ "/run/host-key", 83 },
+	{ "/root/.ssh/authorized_keys", 81 },
+};
+
+static void say(const char *line)
+{
+	puts(line);
+	fflush(stdout);
+}
 
 static void mount_at(const char *type, const char *path)
 {
@@ -32,7 +50,7 @@ static void set_sysctl(const char *path, const char *value)
 	close(fd);
 }
 
-/* The SSH server would otherwise wait for entropy that an idle guest lacks. */
+/* An idle guest lacks entropy, and restored ones would all draw the same numbers. */
 static void credit_host_seed(void)
 {
 	struct {
@@ -44,6 +62,8 @@ static void credit_host_seed(void)
 
 	if (read(file, seed.data, sizeof(seed.data)) < 0 || ioctl(pool, RNDADDENTROPY, &seed))
 		err(1, "/run/seed");
+	if (ioctl(pool, RNDRESEEDCRNG))
+		err(1, "reseed");
 	close(file);
 	close(pool);
 }
@@ -64,9 +84,59 @@ static int open_connected_port(void)
 	return port.fd;
 }
 
-static void serve_one_connection(void)
+/* A snapshot is taken while this waits, so it holds no secret. */
+static void receive_keys(int port)
 {
-	int port = open_connected_port();
+	size_t i, have;
+	char bytes[128];
+	ssize_t got;
+	int file;
+
+	mkdir("/root/.ssh", 0700);
+	say("perfproof: waiting for keys");
+	for (i = 0; i < sizeof(key_files) / sizeof(*key_files); i++) {
+		file = open(key_files[i].path, O_WRONLY | O_CREAT, 0600);
+		for (have = 0; have < key_files[i].size; have += got) {
+			got = read(port, bytes, key_files[i].size - have);
+			if (got <= 0 || write(file, bytes, got) != got)
+				err(1, "%s", key_files[i].path);
+		}
+		close(file);
+	}
+}
+
+/* When a line that the host typed comes back, so has all that the kernel logged before it. */
+static void *log_console_input(void *unused)
+{
+	int log = open("/dev/kmsg", O_WRONLY | O_CLOEXEC);
+	char line[128] = "<2>";
+	size_t start = strlen(line);
+	ssize_t got;
+
+	while ((got = read(STDIN_FILENO, line + start, sizeof(line) - start)) > 0)
+		if (write(log, line, start + got) < 0)
+			err(1, "/dev/kmsg");
+	return unused;
+}
+
+/* A thread of init, which nothing that a check runs can kill. */
+static void start_log_marker(void)
+{
+	struct termios settings;
+	pthread_t thread;
+
+	if (tcgetattr(STDIN_FILENO, &settings))
+		err(1, "the console");
+	settings.c_lflag &= ~ECHO;
+	if (tcsetattr(STDIN_FILENO, TCSANOW, &settings))
+		err(1, "the console");
+	errno = pthread_create(&thread, NULL, log_console_input, NULL);
+	if (errno)
+		err(1, "a thread");
+}
+
+static void serve_one_connection(int port)
+{
 	pid_t server = fork();
 
 	if (server < 0)
@@ -77,8 +147,7 @@ static void serve_one_connection(void)
 		err(1, "dropbear");
 	}
 	close(port);
-	puts("perfproof: ready");
-	fflush(stdout);
+	say("perfproof: ready");
 	/* Orphans are reaped here too. */
 	while (wait(NULL) != server)
 		;
@@ -86,6 +155,8 @@ static void serve_one_connection(void)
 
 int main(void)
 {
+	int port;
+
 	mount_at("devtmpfs", "/dev");
 	mount_at("devpts", "/dev/pts");
 	mount_at("proc", "/proc");
@@ -97,8 +168,13 @@ int main(void)
 
 	/* An emulated interrupt is slow; the kernel must not lower the sample rate for that. */
 	set_sysctl("/proc/sys/kernel/perf_cpu_time_max_percent", "0");
+	start_log_marker();
+
+	port = open_connected_port();
+	if (access("/run/host-key", F_OK))
+		receive_keys(port);
 	credit_host_seed();
 
-	for (;;)
-		serve_one_connection();
+	for (;; port = open_connected_port())
+		serve_one_connection(port);
 }

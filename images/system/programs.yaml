@@ -2,4 +2,4 @@
 # In every guest, built for the kernel's own ABI.
 init: {sources: [init.c]}
 event-open: {sources: [event-open.c]}
-no-kallsyms: {sources: [no-kallsyms.c]}
+recorder: {sources: [recorder.c]}

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Parameters and fixtures that follow from the target, for the checks that all targets share."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
 from harness.checks.promises import PROMISES
 from harness.guest.kernel_code import entry_code
+from harness.guest.needs import PEBS_DRIVER
 
 
 def pytest_generate_tests(metafunc):
@@ -36,6 +38,13 @@ def pytest_collection_modifyitems(items):
             for skip in item.iter_markers("skip")
         )
     ]
+    for item in filter(has_precise_event, items):
+        item.add_marker(pytest.mark.needs(source=PEBS_DRIVER))
+
+
+def has_precise_event(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("precise") or re.search(r":[uk]*p+$", str(parameters.get("event")))
 
 
 @pytest.fixture(scope="session")

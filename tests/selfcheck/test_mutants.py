@@ -8,7 +8,7 @@ import pytest
 
 from harness.core.errors import KernelError
 from harness.guest.pool import DID_NOT_BOOT
-from harness.inputs.variant import KernelChoice
+from harness.inputs.choice import KernelChoice
 from harness.workflows.suite import run_quietly
 
 MUTANTS = sorted(Path(__file__).parent.glob("mutants/*/*.patch"))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.inputs.choice import KernelChoice
 from harness.inputs.topics import load_topic, topic_names
-from harness.inputs.variant import KernelChoice
 from harness.workflows.prove import prove_topic
 from harness.workflows.suite import run_quietly
 

@@ -7,7 +7,7 @@ import os
 import pytest
 
 from harness.core.process import cores, spawn
-from harness.inputs.variant import KernelChoice
+from harness.inputs.choice import KernelChoice
 from harness.workflows.suite import run_quietly
 
 RUNS = int(os.environ.get("PERFPROOF_RUNS", "20"))

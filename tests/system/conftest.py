@@ -12,8 +12,8 @@ from harness.build.artifacts import build_target
 from harness.core.paths import PROJECT_DATA
 from harness.guest.guest import Evidence
 from harness.guest.pool import GuestPool
+from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice
 
 
 @pytest.fixture

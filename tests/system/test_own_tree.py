@@ -9,8 +9,8 @@ import pytest
 
 from harness.build.artifacts import build_target
 from harness.core.store import Store, digest
+from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice
 
 REGS = "arch/arm64/kernel/perf_regs.c"
 

@@ -52,7 +52,7 @@ def test_callchains(guest_on, target, chain):
         theirs[int(offset, 16)] = tuple(
             int(ip, 16) for ip in re.findall(r"^\.{5} +\d+: (\w+)", body, re.M)
         )
-    assert len(theirs) > 50
+    assert len(theirs) > 100
     assert {sample.offset: sample.callchain for sample in run.samples} == theirs
 
 
@@ -87,13 +87,13 @@ def test_lost_records(guest_on):
         "1",
         "sh",
         "-c",
-        "kill -STOP $PPID; spin-arm64; kill -CONT $PPID; spin-arm64",
+        "kill -STOP $PPID; PERFPROOF_EFFORT=4 spin-arm64; kill -CONT $PPID; spin-arm64",
     )
     run = guest.record(*command, user_regs=PROMISES["arm64"].general, options=["-m", "1"])
     lost = re.findall(
         r"PERF_RECORD_LOST lost (\d+)", script(guest, "tid,time", "--show-lost-events")
     )
-    assert run.data.lost_records == sum(map(int, lost)) > 50
+    assert run.data.lost_records == sum(map(int, lost)) > 100
     dump = guest.run("perf", "report", "-i", "perf.data", "--stats").text
     assert run.data.lost_samples == int(re.findall(r"LOST_SAMPLES events: +(\d+)", dump)[-1]) > 50
 

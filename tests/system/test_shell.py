@@ -10,8 +10,8 @@ import termios
 import pexpect
 
 from harness.build.artifacts import build_target
+from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice
 
 PROMPT = "# "
 

@@ -18,9 +18,9 @@ from harness.build.artifacts import build_target
 from harness.core import cpio
 from harness.core.process import capture, spawn
 from harness.guest.boot import boot_spec
+from harness.inputs.choice import KernelChoice
 from harness.inputs.packages import ensure_packages
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice
 from harness.vm.keys import generate_keys
 from harness.vm.qemu import qemu_command
 

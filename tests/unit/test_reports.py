@@ -8,7 +8,7 @@ import pytest
 
 from harness.core.errors import InputError
 from harness.core.results import CheckResult, Row, RunResult
-from harness.inputs.variant import KernelChoice
+from harness.inputs.choice import KernelChoice
 from harness.report.page import difference
 from harness.report.results_file import write_results
 from harness.report.runs import Run, read_runs

@@ -16,7 +16,7 @@ def judge_random(witness, program, seed, rounds, **options):
     result = witness.check([program, *mode, str(seed), str(rounds), *features], **options)
     try:
         # Samples in the kernel after a fork or a signal cannot be judged.
-        result.require(share=0.25, chains=bool(mode))
+        result.require(share=0.7, chains=bool(mode))
     except AssertionError as error:
         error.args = (f"{error}\nwith PERFPROOF_SEED={seed}",)
         raise

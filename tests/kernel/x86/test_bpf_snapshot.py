@@ -6,6 +6,7 @@ import errno
 import pytest
 
 from harness.checks import Mismatch, assert_each, assert_registers
+from harness.guest.needs import PEBS_DRIVER
 from harness.samples import Branch
 
 DEPTH = 32
@@ -65,6 +66,7 @@ def test_snapshot_leaves_a_shortened_branch_stack_alone(snapshot):
     assert_paths(circuit, samples)
 
 
+@pytest.mark.needs(source=PEBS_DRIVER)
 def test_snapshot_leaves_a_pebs_records_branches_alone(snapshot):
     _, circuit, samples = snapshot("-p")
     assert sum(sample.exact_ip and len(sample.branches) == DEPTH for sample in samples) >= 30

@@ -6,10 +6,13 @@ import re
 import pytest
 
 from harness.checks import assert_each, assert_registers
+from harness.guest.needs import PEBS_DRIVER
 
 LADDERS = ["ladder-x86-64", "ladder-i386"]
 STATE = ["bx", "sp", "ip"]
 CYCLES = {"kind": 0, "config": 0}
+
+needs_pebs = pytest.mark.needs(source=PEBS_DRIVER)
 
 
 def interrupts(guest):
@@ -18,6 +21,7 @@ def interrupts(guest):
 
 
 @pytest.mark.cpu("default")
+@needs_pebs
 def test_the_intel_driver_finds_lbr_and_pebs(guest):
     log = guest.run("dmesg").text
     assert re.search(
@@ -80,6 +84,7 @@ def test_samples_are_one_period_apart(guest, ladder, event):
 
 
 @pytest.mark.parametrize("program", LADDERS)
+@needs_pebs
 def test_large_pebs_keeps_each_records_own_state(guest, ladder, program):
     before = interrupts(guest)
     run = guest.record(program, event="cycles:upp", period=2003, intr_regs=STATE, fresh=True)
@@ -90,6 +95,7 @@ def test_large_pebs_keeps_each_records_own_state(guest, ladder, program):
     assert_registers(samples, bx=expected["bx"], sp=expected["sp"], ip=samples.ip)
 
 
+@needs_pebs
 def test_a_mask_with_a_segment_register_rules_out_large_pebs(guest, ladder):
     """A record has no CS or SS, so each one needs its own interrupt."""
     before = interrupts(guest)

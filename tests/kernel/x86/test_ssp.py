@@ -4,6 +4,7 @@
 import pytest
 
 from harness.checks import assert_registers
+from harness.guest.needs import PEBS_DRIVER
 
 pytestmark = [pytest.mark.needs(register="ssp"), pytest.mark.may_crash]
 
@@ -135,6 +136,7 @@ def test_ssp_is_exact_at_every_instruction(guest, ladder, event):
     assert_registers(samples, ssp=ladder.expected(run, samples)["ssp"])
 
 
+@pytest.mark.needs(source=PEBS_DRIVER)
 def test_precise_ssp_alone_comes_from_the_record(guest, ladder):
     run = guest.record(
         "ladder-x86-64",

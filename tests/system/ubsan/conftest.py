@@ -20,10 +20,10 @@ from harness.core.process import capture
 from harness.core.store import Store
 from harness.guest.boot import boot_spec
 from harness.guest.user_files import files_for_guest
+from harness.inputs.choice import KernelChoice
 from harness.inputs.packages import ensure_packages
 from harness.inputs.programs import Program, load_programs
 from harness.inputs.targets import load_abi
-from harness.inputs.variant import KernelChoice
 from harness.ubsan.host import boot_with_mailbox
 from harness.ubsan.image import Image
 from harness.workflows.ubsan import target_for

@@ -21,6 +21,7 @@ COMMANDS = {
     "random-*": ["{} 1 20"],
     "event-open": ["{} 1 0 0 user 0x1 0xffffffffffffffff", "{} 1 0 0 intr 0"],
     "no-*": ["{} true"],
+    "recorder": ["{} /etc/passwd echo output"],
     "ladder-x86-64": ["{}", "{} shadow-stack"],
     "snapshot": ["{} -m 4 /tmp/snapshot.data", "{} -u -d /tmp/snapshot.data"],
     "threads": ["{} 100"],

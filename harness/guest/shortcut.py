@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The last answer to "which snapshot is this?", good for as long as no input file is touched.
+
+Finding it from the inputs means importing the whole build, running each compiler and hashing
+every patch. This looks only at the files' sizes and times.
+"""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import harness
+from harness.core.paths import PROJECT_DATA
+from harness.core.store import Store
+from harness.inputs.choice import KernelChoice
+from harness.inputs.kconfig import is_setting
+from harness.vm.qemu import BootSpec
+from harness.vm.source_lines import DebugInfo
+
+_DATA = ("images", "kconfigs", "packages.yaml", "patches", "sources.yaml", "targets")
+# The built-in targets take their firmware from here.
+_FIRMWARE = "/usr/share/qemu"
+_TOOL = re.compile(r"(.*-)?(gcc|ld|clang)")
+_VARIABLES = ("PERFPROOF_PATH", "CC", "LLVM")
+_ANSWER = "spec.json"
+
+
+class Shortcut:
+    """There is none for a user's folder or compiler, whose files only a build can list."""
+
+    def __init__(self, target: str, choice: KernelChoice, cpu: str) -> None:
+        self._store = Store()
+        named = [str(path) for path in (choice.kernel, choice.mailed, *choice.patches) if path]
+        named += [item for item in choice.kconfigs if not is_setting(item)]
+        self._applies = all(map(_stands_alone, named)) and not any(map(os.getenv, _VARIABLES))
+        # Taken before the build reads anything, so an edit during it is seen the next time.
+        self._inputs: dict[str, object] = {
+            "asked": [target, choice.arguments(), cpu, str(self._store.root)],
+            "environment": {k: v for k, v in os.environ.items() if k.startswith("PERFPROOF_")},
+            "files": _stamps([*named, *_input_files(), *_tools()]) if self._applies else [],
+        }
+
+    def recall(self) -> BootSpec | None:
+        if not (self._applies and (entry := self._store.find("shortcut", self._inputs))):
+            return None
+        spec = _spec_from(json.loads((entry / _ANSWER).read_text()))
+        assert spec.snapshot
+        entries = (spec.snapshot, spec.qemu.parent, spec.kernel.parent, spec.image.parent)
+        return spec if all(map(self._store.holds, entries)) else None
+
+    def remember(self, spec: BootSpec) -> None:
+        def write(entry: Path) -> None:
+            (entry / _ANSWER).write_text(json.dumps(asdict(spec), default=str))
+
+        if self._applies and spec.snapshot:
+            self._store.get("shortcut", self._inputs, write)
+
+
+def _stands_alone(path: str) -> bool:
+    """A quilt series names other files."""
+    return os.path.isfile(path) and os.path.basename(path) != "series"
+
+
+def _spec_from(fields: dict[str, Any]) -> BootSpec:
+    fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    fields |= {name: Path(fields[name]) for name in ("qemu", "kernel", "image", "snapshot")}
+    if debug := fields["debug_info"]:
+        fields["debug_info"] = DebugInfo(Path(debug["vmlinux"]), debug["tool_prefix"])
+    return BootSpec(**fields)
+
+
+def _input_files() -> Iterator[str]:
+    for top in (_FIRMWARE, *harness.__path__, *(str(PROJECT_DATA / name) for name in _DATA)):
+        if os.path.isfile(top):
+            yield top
+        for folder, folders, names in os.walk(top, followlinks=True):
+            folders[:] = sorted(set(folders) - {"__pycache__", "data"})
+            yield from (f"{folder}/{name}" for name in sorted(names))
+
+
+def _tools() -> Iterator[str]:
+    """All along PATH, since the first may be ccache, which runs the next."""
+    for folder in filter(os.path.isdir, os.get_exec_path()):
+        with contextlib.suppress(PermissionError):
+            names = sorted(filter(_TOOL.fullmatch, os.listdir(folder)))
+            yield from (f"{folder}/{name}" for name in names)
+
+
+def _stamps(paths: Iterable[str]) -> list[list[object]]:
+    """With the change time, which no program can set back."""
+    stamps: list[list[object]] = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            status = os.stat(path)
+            stamps.append([path, status.st_ino, status.st_size, status.st_ctime_ns])
+    return stamps

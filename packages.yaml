@@ -41,3 +41,7 @@ libc6-dev-amd64-cross: {static-libc: x86_64-linux-gnu-gcc}
 gcc-i686-linux-gnu: {program: i686-linux-gnu-gcc}
 libc6-dev-i386-cross: {static-libc: i686-linux-gnu-gcc}
 ccache: {program: ccache}
+lld-22: {program: ld.lld-22, dnf: lld, pacman: lld}
+llvm-22: {program: llvm-ar-22, dnf: llvm, pacman: llvm}
+debootstrap: {program: debootstrap}
+qemu-system-x86: {program: qemu-system-x86_64}

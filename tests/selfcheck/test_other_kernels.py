@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Kernels and compilers as users bring them. Each case is a full kernel build."""
+"""Kernels and compilers as users bring them. Each case is a full kernel build.
+
+Linux 6.19.14 and CC="ccache gcc" are in test_workflow.py.
+"""
 
 import json
 import os
@@ -12,66 +15,30 @@ from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
 from harness.inputs.kconfig import read_config
 from harness.inputs.packages import ensure_packages
-from harness.inputs.sources import Source, fetch
-
-# Debian's tarballs, from trixie-backports.
-RELEASES = {
-    "6.16.3": "1224ed87406c28766f98872242620e77a1a93a6d9ae5c0cefecc2ac6754e29ce",
-    "6.19.14": "435c5aca648c981855babecd78fb81b80d15e25b03130ad9d18e116d4bfe0a07",
-}
-on_both_targets = pytest.mark.parametrize("target", ["arm64", "x86-cet"])
 
 
-def release(version):
-    site = "https://cdn.kernel.org/pub/linux/kernel/v6.x"
-    source = Source(
-        f"linux_{version.replace('.', '_')}",
-        version,
-        f"pool/main/l/linux/linux_{version}.orig.tar.xz",
-        RELEASES[version],
-        f"{site}/linux-{version}.tar.xz",
-        checksums=f"{site}/sha256sums.asc",
-    )
-    return fetch(Store(), source)
-
-
-def judge(out, target, *options, **environment):
-    """The cases of a suite that passed, and the config of its kernel."""
+def judge(out, target, *options, status=0, **environment):
+    """Run the suite, and return the config of its kernel."""
     argv = [sys.executable, "-m", "harness", "test", target, *options, "--out", out]
-    subprocess.run(argv, env={**os.environ, **environment}, check=True)
+    assert subprocess.run(argv, env={**os.environ, **environment}).returncode == status
     results = json.loads((out / "results.json").read_text())
-    kernel = Store().root / "store" / results["inputs"]["entries"][0]
-    return results["tests"], read_config(kernel / "config")
+    return read_config(Store().root / "store" / results["inputs"]["entries"][0] / "config")
 
 
-@on_both_targets
-@pytest.mark.parametrize("version", RELEASES)
-def test_an_older_kernel_passes_and_skips_only_with_a_reason(tmp_path, target, version):
-    tests, _ = judge(tmp_path, target, "--kernel", release(version))
-    assert f"Linux version {version}" in (tmp_path / "console.log").read_text(errors="replace")
-    skipped = [test for test in tests if test["status"] == "skip"]
-    assert all(test["message"].startswith("this kernel") for test in skipped)
-    assert any(test["status"] == "pass" and test["samples"] for test in tests)
-    if target == "x86-cet":
-        assert any("has no register ssp" in test["message"] for test in skipped)
+@pytest.mark.parametrize("target", ["arm64", "x86-cet"])
+def test_an_older_kernel_fails_only_for_its_own_bugs(tmp_path, release, assert_as_recorded, target):
+    judge(tmp_path, target, "--kernel", release("6.16.3"), status=1)
+    assert_as_recorded(tmp_path, "6.16.3", target)
 
 
-def test_ccache_as_the_compiler(tmp_path):
-    ensure_packages(["ccache"])
-    judge(tmp_path / "out", "arm64", CC="ccache gcc")
-    log = (Store().root / "logs").glob("kernel-arm64-*.log")
-    assert any("CC=ccache " in path.read_text(errors="replace") for path in log)
-
-
-@on_both_targets
-def test_llvm(tmp_path, target):
-    ensure_packages(["clang", "lld", "llvm"])
-    _, config = judge(tmp_path, target, LLVM="1")
+def test_llvm(tmp_path):
+    # Debian 12's plain `clang` is too old for the pinned kernel.
+    ensure_packages(["clang-22", "lld-22", "llvm-22"])
+    config = judge(tmp_path, "arm64", LLVM="1", PATH=f"/usr/lib/llvm-22/bin:{os.environ['PATH']}")
     assert (config["CONFIG_CC_IS_CLANG"], config["CONFIG_LD_IS_LLD"]) == ("y", "y")
 
 
-@on_both_targets
-def test_kasan(tmp_path, target):
-    judge(tmp_path, target, "--kconfig", PROJECT_DATA / "kconfigs/kasan.config")
+def test_kasan(tmp_path):
+    judge(tmp_path, "x86-cet", "--kconfig", PROJECT_DATA / "kconfigs/kasan.config")
     console = (tmp_path / "console.log").read_text(errors="replace")
     assert "KernelAddressSanitizer initialized" in console

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Older releases of Linux, and what the suites find in them."""
+
+import json
+import re
+
+import pytest
+
+from harness.core.store import Store
+from harness.inputs.sources import Source, fetch
+
+# Debian's tarballs, from trixie-backports.
+RELEASES = {
+    "6.16.3": "1224ed87406c28766f98872242620e77a1a93a6d9ae5c0cefecc2ac6754e29ce",
+    "6.19.14": "435c5aca648c981855babecd78fb81b80d15e25b03130ad9d18e116d4bfe0a07",
+}
+# The checks that fail there, with their symptoms. docs/findings.md has the causes.
+SKID = {"test_skid_into_the_kernel_shows_no_kernel_register": "intr ABI word: expected 0, got 2"}
+SNAPSHOTS = {
+    "test_snapshot_in_a_uprobe": r"snapshot at 0x\w+: branch \d+: expected",
+    "test_snapshot_leaves_a_shortened_branch_stack_alone": "malformed record",
+    "test_snapshot_is_empty_without_a_branch_event": "a snapshot gave 768 bytes",
+}
+BUGS = {
+    ("6.16.3", "arm64"): SKID,
+    ("6.16.3", "x86-cet"): SKID
+    | SNAPSHOTS
+    | {"test_kernel_callchain_of_a_tracepoint": "twice at its top"},
+    ("6.19.14", "arm64"): SKID,
+    ("6.19.14", "x86-cet"): SKID | SNAPSHOTS,
+}
+
+
+@pytest.fixture(scope="session")
+def release():
+    def tarball(version):
+        site = "https://cdn.kernel.org/pub/linux/kernel/v6.x"
+        source = Source(
+            f"linux_{version.replace('.', '_')}",
+            version,
+            f"pool/main/l/linux/linux_{version}.orig.tar.xz",
+            RELEASES[version],
+            f"{site}/linux-{version}.tar.xz",
+            checksums=f"{site}/sha256sums.asc",
+        )
+        return fetch(Store(), source)
+
+    return tarball
+
+
+@pytest.fixture(scope="session")
+def assert_as_recorded():
+    def compare(folder, version, target):
+        assert f"Linux version {version}" in (folder / "console.log").read_text(errors="replace")
+        tests = json.loads((folder / "results.json").read_text())["tests"]
+        skips = {test["message"] for test in tests if test["status"] == "skip"}
+        assert all(reason.startswith("this kernel") for reason in skips)
+        assert target == "arm64" or any("has no register ssp" in reason for reason in skips)
+        assert sum(test["status"] == "pass" for test in tests) > 100
+        failed = [test for test in tests if test["status"] in ("fail", "error")]
+        bugs = BUGS[version, target]
+        assert {test["name"].partition("[")[0] for test in failed} == bugs.keys()
+        for test in failed:
+            assert re.search(bugs[test["name"].partition("[")[0]], test["message"])
+
+    return compare

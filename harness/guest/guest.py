@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Protocol
 
 from harness.build.artifacts import Artifacts
-from harness.core.errors import KernelError
-from harness.guest.recording import Recording, Request
+from harness.guest.recording import Recording, Request, kernel_answers_for_records
 from harness.inputs.kconfig import Config, read_config
-from harness.samples import MalformedData, read_perf_data
+from harness.samples import PerfData, read_perf_data
 from harness.samples.registers import RegisterTable, load_register_table
 from harness.vm.ssh import Completed, Ssh
 
@@ -58,7 +57,7 @@ class Evidence:
 
     @property
     def samples_judged(self) -> int:
-        return sum(len(recording.samples.context.judged) for recording in self.recordings)
+        return sum(recording.judged for recording in self.recordings)
 
 
 class Guest:
@@ -131,10 +130,12 @@ class Guest:
         options: Sequence[str] = (),
         fresh: bool = False,
         timeout: float = _TIMEOUT,
+        bulk: bool = False,
     ) -> Recording:
         """Run a program under `perf record`. Registers go by the kernel's names, for any perf.
 
-        Checks that ask for the same recording share it, unless FRESH is set.
+        Checks that ask for the same recording share it, unless FRESH is set. With BULK, the
+        samples stay in the file, for `assert_held_in_bulk` or `harness.samples.bulk`.
         """
         __tracebackhide__ = True
         events = (event,) if isinstance(event, str) else tuple(event)
@@ -158,16 +159,20 @@ class Guest:
             path = self.evidence.new_file("perf.data")
             output = self._run_recorder([*longer, "recorder", "perf.data", *argv], path, timeout)
             self._recorded[request] = path, output
-        recording = self.read_recording(path, program, output)
+        recording = self.read_recording(path, program, output, bulk=bulk)
         request.require_honoured(recording.data)
         return recording
 
-    def read_recording(self, path: Path, program: str = "", output: str = "") -> Recording:
+    def read_recording(
+        self, path: Path, program: str = "", output: str = "", *, bulk: bool = False
+    ) -> Recording:
         """For a perf.data file that a check made in its own way, and fetched."""
-        try:
-            data, samples = read_perf_data(path, self.registers)
-        except MalformedData as error:
-            raise KernelError(f"malformed record: {error}") from None
+        with kernel_answers_for_records():
+            data, samples = (
+                (PerfData(path, self.registers), [])
+                if bulk
+                else read_perf_data(path, self.registers)
+            )
         recording = Recording(data, samples, output, self.host_file(program))
         self.evidence.recordings.append(recording)
         return recording

@@ -7,6 +7,8 @@ from harness.samples.registers import load_register_table
 
 # For needs(source=...). The emulated CPU has only architectural PEBS.
 PEBS_DRIVER = ("arch/x86/events/intel/ds.c", "intel_pmu_drain_arch_pebs")
+# Before it took them from here, a 32-bit Arm perf knew no register's name.
+PERF_NAMES_REGISTERS = ("tools/perf/util/parse-regs-options.c", "perf_reg_name")
 
 
 def unmet_need(

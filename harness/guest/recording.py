@@ -1,21 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """One run of `perf record`: what was asked for, and what came back."""
 
+import contextlib
 import functools
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from harness.core.elf import Elf, load_elf
-from harness.samples import PerfData, Sample, Samples
+from harness.core.errors import KernelError
+from harness.samples import MalformedData, PerfData, Sample, Samples
 from harness.samples.holds import Hold
 from harness.samples.registers import RegisterTable
 from harness.samples.selection import Context
 
 # Nothing here reads build ids or BPF side-band events, and they take most of a short run.
 _ALWAYS = ("--no-buildid", "--no-buildid-cache", "--no-bpf-event", "--synth=no", "--sample-cpu")
+
+
+@contextlib.contextmanager
+def kernel_answers_for_records() -> Iterator[None]:
+    try:
+        yield
+    except MalformedData as error:
+        raise KernelError(f"malformed record: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -64,11 +75,25 @@ class Recording:
         self.data = data
         self.output = output
         self._program = program
+        self._judged_in_bulk = 0
         context = Context()
         if program:
             context.locate = lambda name: self.elf.extent(name)
             context.describe = lambda address: self.elf.describe(address)
         self.samples = Samples(samples, context)
+
+    @property
+    def judged(self) -> int:
+        return len(self.samples.context.judged) + self._judged_in_bulk
+
+    def assert_held_in_bulk(self, *windows: str, at_least: int) -> None:
+        """For `record(bulk=True)`: every recorded register, in a spin workload's user windows."""
+        __tracebackhide__ = True
+        from harness.checks.bulk import assert_held_in_bulk
+
+        holds = self.holds(*windows)
+        with kernel_answers_for_records():
+            self._judged_in_bulk += assert_held_in_bulk(self.data, holds, at_least=at_least)
 
     @property
     def elf(self) -> Elf:

@@ -4,7 +4,7 @@
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from harness.core.errors import InputError
 from harness.samples.header import MalformedData, read_header
@@ -12,12 +12,21 @@ from harness.samples.model import Mapping, Sample, SampleType
 from harness.samples.records import BadRecord, Cursor, SampleParser
 from harness.samples.registers import RegisterTable, table_for_machine
 
-__all__ = ["MalformedData", "PerfData", "read_perf_data"]
+__all__ = ["Chunk", "MalformedData", "PerfData", "read_perf_data"]
 
 _MMAP, _LOST, _THROTTLE, _SAMPLE, _MMAP2, _LOST_SAMPLES, _DEFERRED = 1, 2, 5, 9, 10, 13, 22
 _AUXTRACE, _LAST_TYPE = 71, 127
 _RECORD = struct.Struct("<IHH")
 _BEFORE_ID = SampleType.IP | SampleType.TID | SampleType.TIME | SampleType.ADDR
+_CHUNK_SIZE = 4 << 20
+
+
+class Chunk(NamedTuple):
+    """A piece of the file, and where in it whole samples start: at multiples of 8."""
+
+    offset: int
+    bytes: bytes
+    samples: list[int]
 
 
 class PerfData:
@@ -39,22 +48,39 @@ class PerfData:
         self._parsers = [SampleParser(event, self.table) for event in self.events]
         self._parser_by_id = {i: parser for parser in self._parsers for i in parser.event.ids}
         first = self.events[0].sample_type
-        self._id_at = 0 if first & SampleType.IDENTIFIER else 8 * (first & _BEFORE_ID).bit_count()
+        self.id_word = 0 if first & SampleType.IDENTIFIER else (first & _BEFORE_ID).bit_count()
 
     def samples(self) -> Iterator[Sample]:
         """In file order, one at a time, so that memory does not grow with the file."""
         if any(event.defer_callchain for event in self.events):
             # A deferred callchain follows the samples that it belongs to.
-            for _ in self._scan():
+            for _ in self.chunks():
                 pass
-        for offset, misc, body in self._scan():
-            try:
-                sample = self._parser_for(body).parse(offset, misc, body)
-            except BadRecord as problem:
-                raise self._bad_record(offset, "sample", body, problem) from None
-            if (cookie := sample.deferred_cookie) is not None:
-                sample.deferred_chain = self.deferred_chains.get(cookie)
-            yield sample
+        for chunk in self.chunks():
+            yield from (self.sample_at(chunk, start) for start in chunk.samples)
+
+    def sample_at(self, chunk: Chunk, start: int) -> Sample:
+        _, misc, size = _RECORD.unpack_from(chunk.bytes, start)
+        offset, body = chunk.offset + start, chunk.bytes[start + 8 : start + size]
+        try:
+            sample = self._parser_for(body).parse(offset, misc, body)
+        except BadRecord as problem:
+            raise self._bad_record(offset, "sample", body, problem) from None
+        if (cookie := sample.deferred_cookie) is not None:
+            sample.deferred_chain = self.deferred_chains.get(cookie)
+        return sample
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Find the samples without parsing them, and take note of the other records."""
+        self.mappings, self.lost_records, self.lost_samples, self.throttles = [], 0, 0, 0
+        offset = self._data.start
+        with self._open() as file:
+            while offset < self._data.stop:
+                file.seek(offset)
+                chunk = Chunk(offset, file.read(min(_CHUNK_SIZE, self._data.stop - offset)), [])
+                offset += self._walk(chunk)
+                if chunk.samples:
+                    yield chunk
 
     def _open(self) -> BinaryIO:
         try:
@@ -62,31 +88,36 @@ class PerfData:
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}") from error
 
-    def _scan(self) -> Iterator[tuple[int, int, bytes]]:
-        """Yield the samples unparsed, and take note of the other records."""
-        self.mappings, self.lost_records, self.lost_samples, self.throttles = [], 0, 0, 0
-        offset, end = self._data.start, self._data.stop
-        with self._open() as file:
-            file.seek(offset)
-            while offset < end:
-                kind, misc, size = _RECORD.unpack(file.read(8).ljust(8, b"\0"))
-                if size < 8 or offset + size > end or not 0 < kind <= _LAST_TYPE:
-                    problem = f"a record of type {kind} and {size} bytes, with {end - offset} left"
-                    raise MalformedData(self.path, offset, problem)
-                body = file.read(size - 8)
-                if kind == _SAMPLE:
-                    yield offset, misc, body
-                elif kind == _AUXTRACE:
-                    size += int.from_bytes(body[:8], "little")
-                    if offset + size > end:
-                        raise MalformedData(self.path, offset, "trace data runs past the end")
-                    file.seek(offset + size)
-                else:
-                    try:
-                        self._note(kind, Cursor(body))
-                    except BadRecord as problem:
-                        raise self._bad_record(offset, f"type {kind}", body, problem) from None
-                offset += size
+    def _walk(self, chunk: Chunk) -> int:
+        """Fill in its samples, and return where the next chunk starts."""
+        data, found, unpack = chunk.bytes, chunk.samples.append, _RECORD.unpack_from
+        at, length = 0, len(data)
+        while at + 8 <= length and not at % 8:
+            kind, _, size = unpack(data, at)
+            if size < 8 or at + size > length or not 0 < kind <= _LAST_TYPE:
+                break
+            if kind == _SAMPLE:
+                found(at)
+            else:
+                size += self._other_record(kind, chunk.offset + at, data[at + 8 : at + size])
+            at += size
+        if not at:
+            kind, _, size = unpack(data[:8].ljust(8, b"\0"))
+            left = self._data.stop - chunk.offset
+            problem = f"a record of type {kind} and {size} bytes, with {left} left"
+            raise MalformedData(self.path, chunk.offset, problem)
+        return at
+
+    def _other_record(self, kind: int, offset: int, body: bytes) -> int:
+        """Returns the size of the trace data that follows it."""
+        following = int.from_bytes(body[:8], "little") if kind == _AUXTRACE else 0
+        if offset + 8 + len(body) + following > self._data.stop:
+            raise MalformedData(self.path, offset, "trace data runs past the end")
+        try:
+            self._note(kind, Cursor(body))
+        except BadRecord as problem:
+            raise self._bad_record(offset, f"type {kind}", body, problem) from None
+        return following
 
     def _note(self, kind: int, cursor: Cursor) -> None:
         if kind == _LOST:
@@ -107,7 +138,7 @@ class PerfData:
     def _parser_for(self, body: bytes) -> SampleParser:
         if len(self._parsers) == 1:
             return self._parsers[0]
-        event_id = int.from_bytes(body[self._id_at : self._id_at + 8], "little")
+        event_id = int.from_bytes(body[8 * self.id_word :][:8], "little")
         if event_id not in self._parser_by_id:
             raise BadRecord(f"its id {event_id:#x} belongs to no event")
         return self._parser_by_id[event_id]

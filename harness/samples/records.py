@@ -54,26 +54,43 @@ class Cursor:
     def half_word(self, what: str) -> int:
         return int.from_bytes(self.take(4, what), "little")
 
+    def require_aligned(self, what: str) -> None:
+        if self.position % 8:
+            raise BadRecord(f"its {what} is not padded to 8 bytes")
+
     def require_end(self) -> None:
         if left := len(self.data) - self.position:
             raise BadRecord(f"{left} bytes are left over after its last field")
 
 
+class Layout:
+    """What an event's attributes say about its samples. Sizes are in words of 8 bytes."""
+
+    def __init__(self, event: Event, table: RegisterTable) -> None:
+        wanted, counts = SampleType(event.sample_type), event.read_format
+        self.leading = [flag for flag, _, _ in _LEADING if flag in wanted]
+        self.counts_are_grouped = bool(counts & _FORMAT_GROUP)
+        self.times = (counts & _FORMAT_TIMES).bit_count()
+        self.words_per_count = 1 + (counts & _FORMAT_PER_VALUE).bit_count()
+        self.has_hardware_index = bool(event.branch_sample_type & _BRANCH_HW_INDEX)
+        self.has_branch_counters = bool(event.branch_sample_type & _BRANCH_COUNTERS)
+        self.user_names = table.names(event.user_mask)
+        self.after_stack = bool(wanted & _WEIGHTS) + (wanted & _AFTER_STACK).bit_count()
+        self.intr_names = table.names(event.intr_mask)
+        self.after_intr = (wanted & _AFTER_INTR).bit_count()
+
+
 class SampleParser:
     def __init__(self, event: Event, table: RegisterTable) -> None:
         self.event = event
-        wanted = SampleType(event.sample_type)
-        leading = [field for field in _LEADING if field[0] in wanted]
+        self._layout = Layout(event, table)
+        leading = [field for field in _LEADING if field[0] in self._layout.leading]
         self._leading = struct.Struct("<" + "".join(codes for _, codes, _ in leading))
         self._leading_names = [name for _, _, names in leading for name in names]
-        self._wanted = {flag.name for flag in wanted}
-        self._after_stack = bool(wanted & _WEIGHTS) + (wanted & _AFTER_STACK).bit_count()
-        self._after_intr = (wanted & _AFTER_INTR).bit_count()
-        self._user_names = table.names(event.user_mask)
-        self._intr_names = table.names(event.intr_mask)
+        self._wanted = {flag.name for flag in SampleType(event.sample_type)}
 
     def parse(self, offset: int, misc: int, body: bytes) -> Sample:
-        cursor, wanted = Cursor(body), self._wanted
+        cursor, wanted, layout = Cursor(body), self._wanted, self._layout
         leading = self._leading.unpack(cursor.take(self._leading.size, "leading fields"))
         sample = Sample(
             offset, self.event, misc, **dict(zip(self._leading_names, leading, strict=True))
@@ -84,33 +101,34 @@ class SampleParser:
             sample.callchain = cursor.words(cursor.word("callchain"), "callchain")
         if "RAW" in wanted:
             sample.raw = cursor.take(cursor.half_word("raw data"), "raw data")
+            cursor.require_aligned("raw data")
         if "BRANCH_STACK" in wanted:
             sample.branches = self._branches(cursor)
         if "REGS_USER" in wanted:
-            sample.user = _registers(cursor, self._user_names, "user registers")
+            sample.user = _registers(cursor, layout.user_names, "user registers")
         if "STACK_USER" in wanted:
             sample.stack = _stack(cursor)
-        cursor.take(8 * self._after_stack, "weight and data source")
+        cursor.take(8 * layout.after_stack, "weight and data source")
         if "REGS_INTR" in wanted:
-            sample.intr = _registers(cursor, self._intr_names, "interrupt registers")
-        cursor.take(8 * self._after_intr, "page fields")
+            sample.intr = _registers(cursor, layout.intr_names, "interrupt registers")
+        cursor.take(8 * layout.after_intr, "page fields")
         if "AUX" in wanted:
             cursor.take(cursor.word("AUX data"), "AUX data")
+            cursor.require_aligned("AUX data")
         cursor.require_end()
         return sample
 
     def _skip_counts(self, cursor: Cursor) -> None:
-        layout = self.event.read_format
-        values = cursor.word("counts") if layout & _FORMAT_GROUP else 1
-        per_value = 1 + (layout & _FORMAT_PER_VALUE).bit_count()
-        cursor.take(8 * ((layout & _FORMAT_TIMES).bit_count() + values * per_value), "counts")
+        layout = self._layout
+        values = cursor.word("counts") if layout.counts_are_grouped else 1
+        cursor.take(8 * (layout.times + values * layout.words_per_count), "counts")
 
     def _branches(self, cursor: Cursor) -> tuple[Branch, ...]:
         count = cursor.word("branch stack")
-        if self.event.branch_sample_type & _BRANCH_HW_INDEX:
+        if self._layout.has_hardware_index:
             cursor.word("branch stack's hardware index")
         entries = cursor.take(24 * count, f"branch stack of {count} entries")
-        if self.event.branch_sample_type & _BRANCH_COUNTERS:
+        if self._layout.has_branch_counters:
             cursor.take(8 * count, "branch counters")
         return tuple(map(Branch._make, struct.iter_unpack("<3Q", entries)))
 
@@ -125,6 +143,7 @@ def _registers(cursor: Cursor, names: tuple[str, ...], what: str) -> Registers:
 
 def _stack(cursor: Cursor) -> bytes:
     dump = cursor.take(cursor.word("stack dump"), "stack dump")
+    cursor.require_aligned("stack dump")
     used = cursor.word("stack dump") if dump else 0
     if used > len(dump):
         raise BadRecord(f"its stack dump claims {used} of {len(dump)} bytes")

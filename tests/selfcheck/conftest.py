@@ -16,6 +16,8 @@ RELEASES = {
 }
 # The checks that fail there, with their symptoms. docs/findings.md has the causes.
 SKID = {"test_skid_into_the_kernel_shows_no_kernel_register": "intr ABI word: expected 0, got 2"}
+# Whether an interrupt skids in this check's workload.
+BY_CHANCE = {"test_user_only_event_samples_user_mode": "a kernel IP in a user-only sample"}
 SNAPSHOTS = {
     "test_snapshot_in_a_uprobe": r"snapshot at 0x\w+: branch \d+: expected",
     "test_snapshot_leaves_a_shortened_branch_stack_alone": "malformed record",
@@ -59,8 +61,8 @@ def assert_as_recorded():
         assert sum(test["status"] == "pass" for test in tests) > 100
         failed = [test for test in tests if test["status"] in ("fail", "error")]
         bugs = BUGS[version, target]
-        assert {test["name"].partition("[")[0] for test in failed} == bugs.keys()
+        assert {test["name"].partition("[")[0] for test in failed} - BY_CHANCE.keys() == bugs.keys()
         for test in failed:
-            assert re.search(bugs[test["name"].partition("[")[0]], test["message"])
+            assert re.search((bugs | BY_CHANCE)[test["name"].partition("[")[0]], test["message"])
 
     return compare

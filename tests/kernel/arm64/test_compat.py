@@ -4,6 +4,7 @@
 import pytest
 
 from harness.checks import assert_registers
+from harness.guest.needs import PERF_NAMES_REGISTERS
 from harness.samples.model import ABI_32
 
 pytestmark = pytest.mark.parametrize("spin", ["spin-arm32", "spin-thumb2"])
@@ -42,11 +43,13 @@ def record_with_32_bit_perf(guest, spin):
     return guest.record(spin, perf="perf-arm32", event="cycles", **masks)
 
 
+@pytest.mark.needs(source=PERF_NAMES_REGISTERS)
 def test_32_bit_perf_reads_r0_to_lr(guest, spin):
     for hold, samples in user_mode_windows(record_with_32_bit_perf(guest, spin)):
         assert_registers(samples, hold.registers, abi=ABI_32)
 
 
+@pytest.mark.needs(source=PERF_NAMES_REGISTERS)
 def test_32_bit_perf_reads_the_pc(guest, spin):
     for _, samples in user_mode_windows(record_with_32_bit_perf(guest, spin)):
         assert_registers(samples, x15=samples.ip)

@@ -5,6 +5,7 @@ import pytest
 
 from harness.checks import assert_registers
 from harness.checks.chains import assert_reported_chains
+from harness.guest.needs import PERF_NAMES_REGISTERS
 from harness.samples.model import ABI_64
 
 CYCLES = {"kind": 0, "config": 0}
@@ -17,6 +18,7 @@ on_sve_and_pauth = pytest.mark.cpu("sve-pauth")
 for_both_sources = pytest.mark.parametrize("source", ["user", "intr"])
 
 
+@pytest.mark.needs(source=PERF_NAMES_REGISTERS)
 def test_32_bit_perf_sees_a_64_bit_tasks_own_x15(guest):
     names = [f"x{n}" for n in range(16)]
     run = guest.record("spin-arm64", perf="perf-arm32", user_regs=names)

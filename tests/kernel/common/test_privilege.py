@@ -4,7 +4,7 @@
 import pytest
 
 from harness.checks import assert_chains, assert_each, assert_registers
-from harness.samples.model import ABI_NONE
+from harness.samples.model import ABI_64, ABI_NONE
 
 
 def user_only(event):
@@ -49,3 +49,23 @@ def test_skid_into_the_kernel_shows_no_kernel_register(skidded):
 )
 def test_skid_into_the_kernel_shows_no_kernel_callchain(skidded):
     assert_chains(skidded, lambda sample: [], half="kernel")
+
+
+@pytest.fixture
+def idle(record_all):
+    run = record_all("usleep", "300000", call_graph="fp", options=["--all-cpus"])
+    return run.samples.where(lambda s: s.pid == 0, at_least=15, label="the idle task")
+
+
+def test_a_kernel_thread_has_no_user_state(idle):
+    assert_registers(idle, source="user", abi=ABI_NONE)
+    assert_chains(idle, lambda sample: [])
+
+
+def test_a_kernel_threads_registers_are_64_bit(guest, idle, promises, request):
+    assert_registers(idle, {promises.pc: idle.ip}, source="intr")
+    if guest.registers.name == "x86":
+        symptom = rf"^intr ABI word: expected 2, got 1\n.*; {len(idle)} of {len(idle)} in"
+        reason = "x86 calls a kernel thread's registers 32-bit"
+        request.applymarker(pytest.mark.known_bug(symptom, reason))
+    assert_registers(idle, source="intr", abi=ABI_64)

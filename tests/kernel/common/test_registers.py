@@ -92,3 +92,10 @@ def test_several_events_in_one_file(guest, promises, artifacts):
         own = run.samples.filter(lambda sample, name=name: sample.event.name == name)
         for hold in run.holds("phase"):
             promises.assert_held(own, hold, "user")
+
+
+def test_registers_survive_many_laps_of_the_ring_buffer(guest, record_all, artifacts):
+    longer = f"PERFPROOF_EFFORT={3 * guest.evidence.effort}"
+    command = "env", longer, f"spin-{artifacts.target.abi.name}"
+    run = record_all(*command, options=["--mmap-pages=64K"], bulk=True)
+    run.assert_held_in_bulk("phase", "signal", at_least=60)

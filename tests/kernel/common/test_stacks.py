@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Frame-pointer callchains and user stack dumps."""
 
-from harness.checks import assert_chains, assert_stack_dump
+import pytest
+
+from harness.checks import assert_chains, assert_each, assert_stack_dump
 from harness.checks.chains import assert_reported_chains
 
 DUMP_SIZE = 256
@@ -29,6 +31,22 @@ def test_user_mode_sample_has_no_kernel_callchain(guest, chain, imprecise_event)
     for line in run.report:
         samples = run.samples.within(range(line["begin"], line["end"]), at_least=15)
         assert_chains(samples, lambda sample: [], half="kernel")
+
+
+@pytest.mark.parametrize("halves", ["both", "user", "kernel"])
+def test_callchain_in_a_system_call_has_the_halves_asked_for(guest, promises, artifacts, halves):
+    options = [] if halves == "both" else [f"--{halves}-callchains"]
+    spin = f"spin-{artifacts.target.abi.name}"
+    run = guest.record(spin, "-k", call_graph="fp", user_regs=promises.general, options=options)
+    (hold,) = run.holds("syscall")
+
+    def judge(sample):
+        tops = {"kernel": sample.kernel_chain[:1], "user": sample.user_chain[:1]}
+        expected = {"kernel": (sample.ip,), "user": (hold.code.start,)}
+        expected = {half: top * (halves in ("both", half)) for half, top in expected.items()}
+        return tops != expected and f"first entries: expected {expected}, got {tops}"
+
+    assert_each(promises.in_the_kernel(run.samples, hold), judge)
 
 
 def test_stack_dump_starts_at_the_sampled_sp(guest, promises, spin):

@@ -10,7 +10,7 @@ KERNEL_OPTIONS = $${KERNEL:+--kernel "$$KERNEL"} $${PATCH:+--patch "$$PATCH"} \
 
 .NOTPARALLEL:
 .PHONY: help test-arm64 test-x86-cet check test test-emulator test-system format lock
-.PHONY: nightly selfcheck
+.PHONY: nightly selfcheck bench
 
 help:
 	@grep -h '^[a-z0-9-]*:.*## ' Makefile | sed 's/:.*## /\t/' | expand -t 16
@@ -29,7 +29,7 @@ check: .venv/installed-dev ## lint, types and unit tests; builds no kernel
 	$(BIN)/pytest -q tests/unit
 
 test-emulator: .venv/installed ## the x86 CPU features that patches/qemu adds
-	@$(PERFPROOF) test x86-cet -- tests/emulator
+	@$(PERFPROOF) test x86-cet --jobs 2 -- tests/emulator
 
 test-system: .venv/installed-dev ## the harness itself, end to end
 	$(BIN)/pytest -q tests/system
@@ -41,6 +41,9 @@ nightly: .venv/installed ## judge a kernel on both targets, with all reports [KE
 
 selfcheck: .venv/installed-dev ## judge perfproof with all that is slow: hours
 	$(BIN)/pytest tests/selfcheck
+
+bench: .venv/installed-dev ## measure the goals of docs/performance.md [ROWS=]
+	@$(BIN)/python -m bench $(ROWS)
 
 format: .venv/installed-dev ## fix what ruff can
 	$(BIN)/ruff check --fix --exit-zero .

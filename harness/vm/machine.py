@@ -21,8 +21,6 @@ from harness.vm.source_lines import with_source_lines
 if TYPE_CHECKING:
     from harness.vm.ssh import GuestSsh
 
-# What images/system/init.c prints.
-_WANTS_KEYS = "perfproof: waiting for keys"
 _READY = "perfproof: ready"
 _MARK = "perfproof: log read {}."
 
@@ -76,20 +74,19 @@ class VirtualMachine(Lifetime):
 
     def _start(self) -> None:
         self._start_qemu()
-        # These take as long to import as QEMU takes to restore a guest, so it goes first.
-        from harness.vm.keys import generate_keys
+        # Imported only now, so that the guest starts meanwhile.
+        from harness.vm.keys import Secrets
 
-        keys = generate_keys()
-        if not self.spec.snapshot:
-            self._wait_for_init()
+        secrets = Secrets()
         with contextlib.suppress(OSError):
-            self._port.sendall(keys.handover)
-        self._wait_for(_READY, "the guest's SSH server did not start")
+            self._port.sendall(secrets.for_init())
 
         import paramiko
 
         from harness.vm.ssh import GuestSsh
 
+        keys = secrets.as_keys()
+        self._wait_for_init(_READY)
         self._ssh = GuestSsh(paramiko.Transport(self._port))
         self._resources.callback(self._ssh.close)
         with self.connection() as connection:
@@ -117,13 +114,10 @@ class VirtualMachine(Lifetime):
         with contextlib.suppress(OSError):
             self._port.shutdown(socket.SHUT_RDWR)
 
-    def _wait_for_init(self) -> None:
-        self._wait_for(_WANTS_KEYS, "the kernel did not reach init")
-
-    def _wait_for(self, line: str, symptom: str) -> None:
+    def _wait_for_init(self, line: str) -> None:
         silence, limit = _SILENCE * self.patience, _BOOT_LIMIT * self.patience
         if not self.console.wait_for(line, silence=silence, limit=limit) or self.console.fault():
-            raise self._diagnose(symptom, timed_out=True)
+            raise self._diagnose("the kernel did not reach init", timed_out=True)
 
     def _diagnose(self, symptom: str, *, timed_out: bool) -> PerfproofError:
         """The kernel's own report comes first, then QEMU's end, then what we saw."""

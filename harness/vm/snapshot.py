@@ -34,7 +34,7 @@ class _CannotSave(HostError):
 class _AwaitingKeys(VirtualMachine):
     def _start(self) -> None:
         self._start_qemu()
-        self._wait_for_init()
+        self._wait_for_init("perfproof: waiting for keys")
 
 
 def with_snapshot(spec: BootSpec, store: Store | None = None) -> BootSpec:

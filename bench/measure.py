@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Timing programs in turns, and the rows that come of it."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from harness.core.errors import HostError
+from harness.core.process import Argv, command_line, spawn, whole_environment
+
+T = TypeVar("T")
+PERFPROOF = [sys.executable, "-m", "harness"]
+BENCH = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    ours: float
+    against: str
+    theirs: float
+    # The highest ratio of ours to theirs that meets the goal.
+    goal: float
+    unit: str = "s"
+
+    def __str__(self) -> str:
+        ratio = self.ours / self.theirs
+        cells = (
+            *(self.work, f"{self.ours:.3g} {self.unit}"),
+            *(self.against, f"{self.theirs:.3g} {self.unit}"),
+            *(f"{ratio:.2f}", f"{self.goal:g}", "met" if ratio <= self.goal else "**missed**"),
+        )
+        return f"| {' | '.join(cells)} |"
+
+
+HEADING = "| Work | | Against | | Ratio | Goal | |\n|---|--:|---|--:|--:|--:|---|"
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_mb: float
+
+
+def timed(argv: Argv, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Usage:
+    """A program that fails has measured nothing."""
+    with tempfile.TemporaryFile() as errors:
+        options = {"stdout": subprocess.DEVNULL, "stderr": errors, "cwd": cwd}
+        started = time.monotonic()
+        with spawn(argv, env={**whole_environment(), **(env or {})}, **options) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        seconds = time.monotonic() - started
+        if status:
+            errors.seek(0)
+            said = errors.read().decode(errors="replace")[-2000:]
+            raise HostError(f"{command_line(argv)} exited with {process.returncode}:\n{said}")
+    return Usage(seconds, usage.ru_maxrss * 1024 / 1e6)
+
+
+def in_turns(rounds: int, jobs: Mapping[T, Callable[[], float]]) -> dict[T, float]:
+    """Medians. Taking turns spreads a drift in the machine's speed over all of them."""
+    results: dict[T, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            results[name].append(job())
+    return {name: statistics.median(values) for name, values in results.items()}
+
+
+def seconds_of(argv: Argv, env: Mapping[str, str] | None = None) -> Callable[[], float]:
+    return lambda: timed(argv, env).seconds

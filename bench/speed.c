@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Time a recursion and a loop, and print the median of each in milliseconds.
+ *
+ *   speed off | shadow-stack | lbr
+ */
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "../images/workloads/shadow-stack.h"
+
+#define RUNS	101
+
+static __attribute__((noinline)) long fibonacci(int n)
+{
+	long first, second;
+
+	if (n < 2)
+		return n;
+	first = fibonacci(n - 1);
+	second = fibonacci(n - 2);
+	/* Or the second call would become a loop. */
+	asm volatile("" : "+r"(second));
+	return first + second;
+}
+
+static void calls(void)
+{
+	fibonacci(22);
+}
+
+static void loop(void)
+{
+	static volatile unsigned char bytes[4096];
+	unsigned int hash = 1;
+
+	for (size_t i = 0; i < 100 * sizeof(bytes); i++) {
+		hash = (hash ^ bytes[i % sizeof(bytes)]) * 16777619;
+		bytes[i % sizeof(bytes)] = hash >> 8;
+	}
+}
+
+static double now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+static int ascending(const void *left, const void *right)
+{
+	const double *a = left, *b = right;
+
+	return (*a > *b) - (*a < *b);
+}
+
+static void report(const char *name, void (*work)(void))
+{
+	double times[RUNS];
+
+	for (int i = 0; i < RUNS; i++) {
+		double start = now_ms();
+
+		work();
+		times[i] = now_ms() - start;
+	}
+	qsort(times, RUNS, sizeof(*times), ascending);
+	printf("%s %f\n", name, times[RUNS / 2]);
+}
+
+static void count_with_lbr(void)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.config = PERF_COUNT_HW_INSTRUCTIONS,
+		.sample_period = 1 << 30,
+		.sample_type = PERF_SAMPLE_BRANCH_STACK,
+		.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER,
+		.exclude_kernel = 1,
+	};
+
+	if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0)
+		err(1, "perf_event_open");
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 2)
+		errx(2, "usage: speed off | shadow-stack | lbr");
+	if (!strcmp(argv[1], "shadow-stack"))
+		enable_shadow_stack();
+	if (!strcmp(argv[1], "lbr"))
+		count_with_lbr();
+	report("calls", calls);
+	report("loop", loop);
+	exit(0);
+}

@@ -12,6 +12,7 @@ from harness.checks.registers import compare_registers
 from harness.checks.truth import Rules, Truth
 from harness.samples.cpulog import Moment
 from harness.samples.model import Sample
+from harness.samples.selection import TooFewSamples
 
 Describe = Callable[[Sample, int], str]
 
@@ -35,11 +36,11 @@ class Verification:
                 self.first_wrong.rows,
             )
         if not self.judged or len(self.judged) < share * self.total:
-            raise AssertionError(
+            raise TooFewSamples(
                 f"only {len(self.judged)} of {self.total} could be judged: {dict(self.unjudged)}"
             )
         if chains and self.chains_judged < max(1, share * self.total):
-            raise AssertionError(
+            raise TooFewSamples(
                 f"only {self.chains_judged} chains could be judged: {dict(self.chains_unjudged)}"
             )
 

@@ -130,12 +130,14 @@ class Guest:
         options: Sequence[str] = (),
         fresh: bool = False,
         timeout: float = _TIMEOUT,
+        longer: int = 1,
         bulk: bool = False,
     ) -> Recording:
         """Run a program under `perf record`. Registers go by the kernel's names, for any perf.
 
-        Checks that ask for the same recording share it, unless FRESH is set. With BULK, the
-        samples stay in the file, for `assert_held_in_bulk` or `harness.samples.bulk`.
+        Checks that ask for the same recording share it, unless FRESH is set. LONGER multiplies
+        the time of the project's workloads. With BULK the samples stay in the file, for
+        `assert_held_in_bulk` or `harness.samples.bulk`.
         """
         __tracebackhide__ = True
         events = (event,) if isinstance(event, str) else tuple(event)
@@ -148,16 +150,16 @@ class Guest:
             intr_mask=self.registers.mask(intr_regs),
             options=(*(("--call-graph", call_graph) if call_graph else ()), *options),
         )
-        effort = self.evidence.effort
+        effort = self.evidence.effort * longer
         if request in self._recorded and not fresh and effort == 1:
             earlier, output = self._recorded[request]
             path = self.evidence.new_file("perf.data")
             shutil.copyfile(earlier, path)
         else:
-            longer = ["env", f"PERFPROOF_EFFORT={effort}"] if effort > 1 else []
+            prefix = ["env", f"PERFPROOF_EFFORT={effort}"] if effort > 1 else []
             argv = request.argv("perf.data", self._consumer_table(perf))
             path = self.evidence.new_file("perf.data")
-            output = self._run_recorder([*longer, "recorder", "perf.data", *argv], path, timeout)
+            output = self._run_recorder([*prefix, "recorder", "perf.data", *argv], path, timeout)
             self._recorded[request] = path, output
         recording = self.read_recording(path, program, output, bulk=bulk)
         request.require_honoured(recording.data)

@@ -120,6 +120,15 @@ static void *work(void *stream)
 	return NULL;
 }
 
+/* After fork a page is marked unused, and an interrupt handler's read of it would fault. */
+static void touch_outer_frames(void)
+{
+	volatile char *byte = __builtin_frame_address(0);
+
+	for (; byte < (char *)environ; byte += 256)
+		(void)*byte;
+}
+
 static void run(void)
 {
 	uintptr_t stream;
@@ -132,6 +141,7 @@ static void run(void)
 	child = fork();
 	if (child < 0)
 		err(1, "fork");
+	touch_outer_frames();
 	stream = child ? 0 : 2;
 	arm_timer();
 	if (pthread_create(&other, NULL, work, (void *)(stream + 1)))

@@ -94,8 +94,7 @@ def test_several_events_in_one_file(guest, promises, artifacts):
             promises.assert_held(own, hold, "user")
 
 
-def test_registers_survive_many_laps_of_the_ring_buffer(guest, record_all, artifacts):
-    longer = f"PERFPROOF_EFFORT={3 * guest.evidence.effort}"
-    command = "env", longer, f"spin-{artifacts.target.abi.name}"
-    run = record_all(*command, options=["--mmap-pages=64K"], bulk=True)
+def test_registers_survive_many_laps_of_the_ring_buffer(record_all, artifacts):
+    spin = f"spin-{artifacts.target.abi.name}"
+    run = record_all(spin, options=["--mmap-pages=64K"], longer=3, bulk=True)
     run.assert_held_in_bulk("phase", "signal", at_least=60)

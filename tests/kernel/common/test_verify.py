@@ -4,6 +4,8 @@
 import os
 import random
 
+from harness.samples.selection import TooFewSamples
+
 # The long run goes on, with new seeds, until it has judged this many samples.
 WANTED = int(os.environ.get("PERFPROOF_VERIFY_SAMPLES", "0"))
 SEED = int(os.environ.get("PERFPROOF_SEED") or random.SystemRandom().randrange(2**32))
@@ -13,10 +15,13 @@ def judge_random(witness, program, seed, rounds, **options):
     features = ["shadow-stack"] if program == "random-x86-64" else []
     # A random value in the frame pointer leaves no callchain to judge.
     mode = ["-c"] if options.get("callchains") else []
-    result = witness.check([program, *mode, str(seed), str(rounds), *features], **options)
+    length = rounds * witness.guest.evidence.effort
+    result = witness.check([program, *mode, str(seed), str(length), *features], **options)
     try:
         # Samples in the kernel after a fork or a signal cannot be judged.
         result.require(share=0.7, chains=bool(mode))
+        if len(result.judged) < 50:
+            raise TooFewSamples(f"{len(result.judged)} samples were judged; expected at least 50")
     except AssertionError as error:
         error.args = (f"{error}\nwith PERFPROOF_SEED={seed}",)
         raise
@@ -24,17 +29,18 @@ def judge_random(witness, program, seed, rounds, **options):
 
 
 def test_busybox_against_the_cpu(witness, event):
-    witness.guest.run("dd", "if=/bin/perf", "of=input", "bs=1k", "count=1200")
+    blocks = witness.guest.evidence.effort
+    witness.guest.run("dd", "if=/bin/perf", "of=input", "bs=500k", f"count={blocks}")
     witness.check(["gzip", "-f", "input"], event=event).require(share=0.95)
 
 
 def test_random_program_against_the_cpu(witness, event, abi):
-    assert judge_random(witness, f"random-{abi}", SEED, 400, event=event) >= 50
+    judge_random(witness, f"random-{abi}", SEED, 400, event=event)
 
 
 def test_random_callchains_against_the_cpu(witness, artifacts, imprecise_event):
     program = f"random-{artifacts.target.abi.name}"
-    assert judge_random(witness, program, SEED, 400, event=imprecise_event, callchains=True) >= 50
+    judge_random(witness, program, SEED, 400, event=imprecise_event, callchains=True)
 
 
 if WANTED:

@@ -19,9 +19,11 @@ _DIAGNOSTIC = re.compile(
 )
 _HOST_TROUBLE = re.compile(
     r"No space left on device|Disk quota exceeded|Killed signal|Cannot allocate memory"
-    r"|memory exhausted|Error 127$|\] (Killed|Terminated)$",
+    r"|compiler is too old|memory exhausted|Error 127$|\] (Killed|Terminated)$",
     re.M,
 )
+# If we are killed, only our own child is told. This one passes it on to every compiler below.
+_WHOLE_GROUP = ("timeout", "--kill-after=5", "0")
 
 
 @dataclass
@@ -37,7 +39,11 @@ class Runner:
         with (
             self.log.open("ab", buffering=0) as log,
             spawn(
-                argv, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+                [*_WHOLE_GROUP, *argv],
+                cwd=cwd,
+                env=env,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
             ) as process,
         ):
             assert process.stdout

@@ -16,6 +16,8 @@ from harness.core.errors import HostError, InputError
 from harness.core.process import capture, raise_if_cancelled, spawn
 from harness.core.progress import step
 
+# A sparse file can claim any size.
+_LARGEST_FILE = 4 << 30
 _COMMIT = b"commit refs/heads/import\ncommitter perfproof <> 0 +0000\ndata 0\n"
 
 
@@ -57,25 +59,38 @@ def import_tarball(repository: Repository, tarball: Path, title: str) -> str:
 
 
 def _file_commands(file: IO[bytes], tarball: Path) -> Iterator[bytes]:
+    stored: set[bytes] = set()
     try:
         with tarfile.open(fileobj=file) as archive:
             for member in archive:
                 path = _quoted(member.name, tarball)
+                is_content = member.isfile() or member.islnk() or member.issym()
+                if not is_content or ".git" in PurePosixPath(member.name).parts:
+                    continue
+                if path == b'"."' or b"\0" in path or not 0 <= member.size <= _LARGEST_FILE:
+                    raise tarfile.TarError(f"it has a file '{member.name}' of {member.size} bytes")
                 if member.islnk():
-                    yield b"C %s %s\n" % (_quoted(member.linkname, tarball), path)
-                elif member.issym():
-                    yield _modify(b"120000", path, os.fsencode(member.linkname))
-                elif member.isfile() and ".git" not in PurePosixPath(member.name).parts:
-                    content = archive.extractfile(member)
-                    assert content
-                    yield _modify(b"755" if member.mode & 0o100 else b"644", path, content.read())
-    except (tarfile.TarError, EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+                    if (original := _quoted(member.linkname, tarball)) not in stored:
+                        raise tarfile.TarError(f"{member.name} links to a file that it lacks")
+                    yield b"C %s %s\n" % (original, path)
+                else:
+                    yield from _modify(archive, member, path)
+                stored.add(path)
+    except (tarfile.TarError, EOFError, OSError, ValueError, lzma.LZMAError, zlib.error) as error:
         reason = str(error).splitlines()[0].rstrip(":")
         raise InputError(f"{tarball} is not a whole tar archive: {reason}") from error
 
 
-def _modify(mode: bytes, path: bytes, content: bytes) -> bytes:
-    return b"M %s inline %s\ndata %d\n%s\n" % (mode, path, len(content), content)
+def _modify(archive: tarfile.TarFile, member: tarfile.TarInfo, path: bytes) -> Iterator[bytes]:
+    if member.issym():
+        target = os.fsencode(member.linkname)
+        yield b"M 120000 inline %s\ndata %d\n%s\n" % (path, len(target), target)
+        return
+    content, mode = archive.extractfile(member), b"755" if member.mode & 0o100 else b"644"
+    assert content
+    yield b"M %s inline %s\ndata %d\n" % (mode, path, member.size)
+    while block := content.read(1 << 20):
+        yield block
 
 
 def _quoted(name: str, tarball: Path) -> bytes:

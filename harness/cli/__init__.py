@@ -45,11 +45,16 @@ def perfproof() -> None:
 
 def main() -> NoReturn:
     _reopen_closed_streams()
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     status = _run()
-    sys.exit(128 + _received[0] if _received else status)
+    if _received:
+        # Also when pytest has caught it, and returned as if nothing had happened.
+        status = _complain(
+            f"interrupted by {signal.Signals(_received[0]).name}", 128 + _received[0]
+        )
+    sys.exit(status)
 
 
 _received: list[int] = []
@@ -69,7 +74,7 @@ def _run() -> int:
         error.show()
         return error.exit_code
     except click.Abort:
-        return _complain("interrupted", 128 + signal.SIGINT)
+        return 128 + signal.SIGINT
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return 128 + signal.SIGPIPE

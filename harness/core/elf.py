@@ -2,14 +2,16 @@
 """Symbols and addresses of an ELF file."""
 
 import bisect
+import contextlib
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from elftools.common.exceptions import ELFError
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
+from elftools.elf.segments import Segment as ElfSegment
 
 from harness.core.errors import InputError
 
@@ -28,35 +30,45 @@ class Segment:
     size: int
 
 
+@contextlib.contextmanager
+def reading_elf(path: Path) -> Iterator[ELFFile]:
+    """pyelftools parses late, and meets damage with errors of almost any type."""
+    try:
+        with path.open("rb") as file:
+            yield ELFFile(file)
+    except Exception as error:
+        raise InputError(f"{path} is not a readable ELF file: {error}") from error
+
+
+def segment_data(elf: ELFFile, segment: ElfSegment) -> bytes:
+    if segment["p_offset"] + segment["p_filesz"] > elf.stream_len:
+        raise ValueError("a segment runs past its end")
+    return segment.data()
+
+
 class Elf:
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            with path.open("rb") as file:
-                elf = ELFFile(file)
-                self.machine: str = elf["e_machine"]
-                self.bits: int = elf.elfclass
-                self.interpreter: str | None = None
-                self.needed: list[str] = []
-                self.segments: list[Segment] = []
-                for segment in elf.iter_segments():
-                    if segment["p_type"] == "PT_LOAD":
-                        place = segment["p_vaddr"], segment["p_offset"], segment["p_filesz"]
-                        self.segments.append(Segment(*place))
-                    elif segment["p_type"] == "PT_INTERP":
-                        self.interpreter = segment.data().rstrip(b"\0").decode()
-                    elif isinstance(segment, DynamicSegment):
-                        self.needed = [
-                            vars(tag)["needed"] for tag in segment.iter_tags("DT_NEEDED")
-                        ]
-        except (OSError, ELFError, ValueError, OverflowError, MemoryError) as error:
-            raise InputError(f"{path} is not a readable ELF file: {error}") from error
+        with reading_elf(path) as elf:
+            self.machine: str = elf["e_machine"]
+            self.bits: int = elf.elfclass
+            self.interpreter: str | None = None
+            self.needed: list[str] = []
+            self.segments: list[Segment] = []
+            for segment in elf.iter_segments():
+                if segment["p_type"] == "PT_LOAD":
+                    place = segment["p_vaddr"], segment["p_offset"], segment["p_filesz"]
+                    self.segments.append(Segment(*place))
+                elif segment["p_type"] == "PT_INTERP":
+                    self.interpreter = segment_data(elf, segment).rstrip(b"\0").decode()
+                elif isinstance(segment, DynamicSegment):
+                    self.needed = [vars(tag)["needed"] for tag in segment.iter_tags("DT_NEEDED")]
 
     @functools.cached_property
     def symbols(self) -> dict[str, Symbol]:
         found: dict[str, Symbol] = {}
-        with self.path.open("rb") as file:
-            for section in ELFFile(file).iter_sections():
+        with reading_elf(self.path) as elf:
+            for section in elf.iter_sections():
                 if not isinstance(section, SymbolTableSection):
                     continue
                 for symbol in section.iter_symbols():

@@ -67,6 +67,8 @@ def _bar(title: str, total: float) -> Iterator[Advance]:
         if _bars is None:
             _bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
             _bars.start()
+            # Or it would stay hidden if we were killed.
+            _bars.console.show_cursor()
         bars = _bars
         task = bars.add_task(escape(title), total=total)
     try:

@@ -6,12 +6,18 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 
+_LARGEST = 128 << 20
+
 
 def read_bytes(path: Path) -> bytes:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(_LARGEST + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > _LARGEST:
+        raise InputError(f"{path} is larger than {_LARGEST >> 20} MiB")
+    return data
 
 
 def read_text(path: Path) -> str:

@@ -2,6 +2,7 @@
 """Downloads, and the machine's own Debian mirror."""
 
 import contextlib
+import errno
 import http.client
 import re
 import shutil
@@ -65,6 +66,9 @@ def _open(url: str, through_apt_proxy: bool) -> Iterator[http.client.HTTPRespons
         with opener.open(url, timeout=_SILENCE_LIMIT) as response:
             yield response
     except (OSError, ValueError, http.client.HTTPException) as error:
+        # Another origin would not help.
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise
         raise HostError(f"cannot download {url}: {error}") from error
 
 

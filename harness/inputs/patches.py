@@ -105,6 +105,8 @@ def _read_quilt(series: Path, allowance: Allowance) -> list[Patch]:
     for number, (name, *options) in entries:
         if unknown := [word for word in options if not re.fullmatch(r"-p\d|-R", word)]:
             raise InputError(f"{series}:{number}: expected -pN or -R, not '{unknown[0]}'")
+        if "\0" in name:
+            raise InputError(f"{series}:{number}: this is not the name of a file")
         file = series.parent / name
         patches += _as_patches(_read_file(file, allowance), file, allowance, tuple(options))
     return patches

@@ -62,7 +62,8 @@ def _build(run: Run) -> dict[str, object]:
         excerpt = plain(result.message)[:_EXCERPT_LIMIT]
         return {"config_name": plain(run.target), "status": status, "log_excerpt": excerpt}
     described: dict[str, object] = {"config_name": plain(run.target), "status": "PASS"}
-    for triple, compiler, *_ in result.inputs.get("toolchains", [])[:1]:
+    toolchains = [names for names in result.inputs.get("toolchains", []) if len(names) > 1]
+    for triple, compiler, *_ in toolchains[:1]:
         machine = triple.partition("-")[0].replace("aarch64", "arm64")
         described |= {"architecture": machine, "misc": {"gcc": compiler}}
     return described

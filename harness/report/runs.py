@@ -7,6 +7,7 @@ import typing
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from harness.core.errors import InputError, KernelError
 from harness.core.results import CheckResult, RunResult, Status
@@ -22,12 +23,20 @@ NEWLY_FAILS, LOST, NEWLY_PASSES, STILL_FAILS = (
     "still fails",
 )
 _PASSING = ("pass", "xpass")
-_FIELD_TYPES: dict[str, tuple[type, ...]] = {
-    "name": (str,),
-    "message": (str,),
-    "samples": (int,),
-    "exit_code": (int,),
-    "seconds": (int, float),
+# A type, [the shape of each element], or {key: its shape if it is there}.
+_ROW = {"name": str, "expected": str, "actual": str}
+_TEST = {"name": str, "message": str, "repeat": str, "samples": int, "seconds": int | float}
+_SHAPE = {
+    "inputs": {
+        "target": str,
+        "kernel": {"source": str, "commit": str, "tree": str},
+        "toolchains": [[str]],
+    },
+    "tests": [{**_TEST, "files": [str], "rows": [_ROW]}],
+    "exit_code": int,
+    "message": str,
+    "started": str,
+    "seconds": int | float,
 }
 
 
@@ -106,14 +115,23 @@ def _checked(result: RunResult, file: Path) -> RunResult:
     """A baseline that was misread would hide a change."""
     if not isinstance(result.inputs, dict) or "target" not in result.inputs:
         raise InputError(f"{file} does not name its target")
-    for holder in (result, *result.tests):
-        for name, value in vars(holder).items():
-            if not isinstance(value, _FIELD_TYPES.get(name, object)):
-                raise InputError(f"{file}: {name} cannot be {value!r}")
+    _require_shape(result.as_json(), _SHAPE, "it", file)
     for test in result.tests:
         if test.status not in typing.get_args(Status):
             raise InputError(f"{file}: {test.name} has the unknown status {test.status!r}")
     return result
+
+
+def _require_shape(value: Any, shape: Any, name: str, file: Path) -> None:
+    kind = type(shape) if isinstance(shape, dict | list) else shape
+    if not isinstance(value, kind) or (isinstance(value, int | float) and not abs(value) < 1e15):
+        raise InputError(f"{file}: {name} cannot be {value!r}")
+    if isinstance(shape, dict):
+        for key in filter(value.__contains__, shape):
+            _require_shape(value[key], shape[key], key, file)
+    elif isinstance(shape, list):
+        for element in value:
+            _require_shape(element, shape[0], name, file)
 
 
 def kernel_name(result: RunResult) -> str:

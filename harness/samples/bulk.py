@@ -51,10 +51,10 @@ class Batch:
         """SOURCE is "user" or "intr"."""
         return self._at(self._registers_at[source])
 
-    def registers(self, source: str, rows: Places) -> dict[str, Words]:
+    def registers(self, source: str, rows: Places | list[int]) -> dict[str, Words]:
         """The values in these samples, which mean nothing where the ABI word is 0."""
         names = self._layout.user_names if source == "user" else self._layout.intr_names
-        table = self._at(self._registers_at[source][rows, None] + np.arange(1, len(names) + 1))
+        table = self._at(self._registers_at[source][rows][:, None] + np.arange(1, len(names) + 1))
         return dict(zip(names, table.T, strict=True))
 
     @property

@@ -8,11 +8,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 from elftools.elf.sections import NoteSection
 
-from harness.core.elf import Elf
+from harness.core.elf import Elf, reading_elf, segment_data
 from harness.core.errors import InputError
 from harness.core.process import capture
 from harness.inputs.targets import Abi
@@ -51,11 +50,12 @@ class Image:
         self._segments: dict[range, bytes] = {}
         self._addends: dict[int, int] = {}
         self.id = b""
-        with path.open("rb") as file:
-            elf = ELFFile(file)
+        with reading_elf(path) as elf:
             for segment in elf.iter_segments("PT_LOAD"):
                 start = segment["p_vaddr"]
-                self._segments[range(start, start + segment["p_memsz"])] = segment.data()
+                self._segments[range(start, start + segment["p_memsz"])] = segment_data(
+                    elf, segment
+                )
             for section in elf.iter_sections():
                 if isinstance(section, NoteSection):
                     for note in section.iter_notes():
@@ -125,8 +125,8 @@ class Image:
 
     def _column(self, address: int) -> int:
         """addr2line does not print it."""
-        with self.elf.path.open("rb") as file:
-            dwarf = ELFFile(file).get_dwarf_info()
+        with reading_elf(self.elf.path) as elf:
+            dwarf = elf.get_dwarf_info()
             for table in filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs())):
                 rows = (entry.state for entry in table.get_entries() if entry.state)
                 for row, following in itertools.pairwise(rows):

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """perfproof run: one command in a fresh guest. What a warm run does not need is imported late."""
 
+import contextlib
 import os
+import select
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -109,6 +111,9 @@ def piped_input() -> bytes | Callable[[], bytes]:
 def writer(descriptor: int) -> Callable[[bytes], None]:
     def write(data: bytes) -> None:
         while data:
-            data = data[os.write(descriptor, data) :]
+            # Some CI runners hand out pipes that do not block.
+            select.select([], [descriptor], [])
+            with contextlib.suppress(BlockingIOError):
+                data = data[os.write(descriptor, data) :]
 
     return write

@@ -31,14 +31,14 @@ def test_an_older_kernel_fails_only_for_its_own_bugs(tmp_path, release, assert_a
     assert_as_recorded(tmp_path, "6.16.3", target)
 
 
-def test_llvm(tmp_path):
+def test_llvm_with_kasan(tmp_path):
+    """KASAN also makes this the slow but healthy kernel that must not time out."""
     # Debian 12's plain `clang` is too old for the pinned kernel.
     ensure_packages(["clang-22", "lld-22", "llvm-22"])
-    config = judge(tmp_path, "arm64", LLVM="1", PATH=f"/usr/lib/llvm-22/bin:{os.environ['PATH']}")
+    fragment, path = PROJECT_DATA / "kconfigs/kasan.config", os.environ["PATH"]
+    config = judge(
+        tmp_path, "arm64", "--kconfig", fragment, LLVM="1", PATH=f"/usr/lib/llvm-22/bin:{path}"
+    )
     assert (config["CONFIG_CC_IS_CLANG"], config["CONFIG_LD_IS_LLD"]) == ("y", "y")
-
-
-def test_kasan(tmp_path):
-    judge(tmp_path, "x86-cet", "--kconfig", PROJECT_DATA / "kconfigs/kasan.config")
     console = (tmp_path / "console.log").read_text(errors="replace")
     assert "KernelAddressSanitizer initialized" in console

@@ -1,15 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """These tests use the real cache, and real kernels."""
 
+import contextlib
 import json
+import os
+import shutil
 import subprocess
 import sys
+import tempfile
+import time
+import uuid
 from pathlib import Path
 
 import pytest
 
 from harness.build.artifacts import build_target
 from harness.core.paths import PROJECT_DATA
+from harness.core.store import Store
 from harness.guest.guest import Evidence
 from harness.guest.pool import GuestPool
 from harness.inputs.choice import KernelChoice
@@ -20,8 +27,8 @@ from harness.inputs.targets import load_target
 def perfproof(tmp_path):
     """Run the command in an empty folder, and require an exit status."""
 
-    def run(*arguments, status=0, **options):
-        argv = [sys.executable, "-m", "harness", *map(str, arguments)]
+    def run(*arguments, status=0, prefix=(), **options):
+        argv = [*prefix, sys.executable, "-m", "harness", *map(str, arguments)]
         options = {"input": "", "text": True, "cwd": tmp_path, "timeout": 3000, **options}
         done = subprocess.run(argv, capture_output=True, check=False, **options)
         assert done.returncode == status, f"{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
@@ -77,3 +84,81 @@ def tiny_suite(tmp_path, monkeypatch, inputs):
     monkeypatch.setenv("PERFPROOF_VERIFY_SAMPLES", "50")
     monkeypatch.setenv("EXPECTED_SAMPLES", "50")
     return tmp_path / "tests/kernel/test_tiny.py"
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture(name="wait_until", scope="session")
+def wait_until_fixture():
+    return wait_until
+
+
+class Family:
+    """Every process that a command starts, known by the TMPDIR that they all inherit."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def commands(self):
+        found = {}
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if os.fsencode(f"TMPDIR={self.folder}") in (process / "environ").read_bytes():
+                    found[int(process.name)] = os.fsdecode((process / "cmdline").read_bytes())
+        return found
+
+    def find(self, text):
+        return [pid for pid, command in self.commands().items() if text in command]
+
+    def assert_gone(self):
+        with contextlib.suppress(AssertionError):
+            wait_until(lambda: not self.commands(), seconds=10)
+        assert self.commands() == {}
+
+
+@pytest.fixture
+def family(monkeypatch):
+    """The test ends by requiring that none is left."""
+    with tempfile.TemporaryDirectory(suffix=" a,é") as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        yield (processes := Family(Path(folder)))
+        processes.assert_gone()
+
+
+class _Noting(Store):
+    def __init__(self):
+        super().__init__()
+        self.entries = []
+
+    def get(self, *arguments):
+        self.entries.append(entry := super().get(*arguments))
+        return entry
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """A cache that a test may damage, with a copy of all that arm64 needs."""
+    real, cache = _Noting(), tmp_path / "кэш-é"
+    build_target(load_target("arm64"), KernelChoice(), real)
+    for entry in set(real.entries):
+        shutil.copytree(entry, cache / "store" / entry.name)
+    monkeypatch.setenv("PERFPROOF_CACHE", str(cache))
+    yield cache
+    shutil.rmtree(cache)
+
+
+@pytest.fixture
+def unbuilt_patch(tmp_path):
+    """A patch that no cache has seen, and the function that it adds."""
+    build_target(load_target("arm64"), KernelChoice())
+    name, path = f"added_{uuid.uuid4().hex}", "arch/arm64/kernel/perf_regs.c"
+    lines = [f"--- a/{path}", f"+++ b/{path}", "@@ -1,2 +1,4 @@"]
+    lines += [" // SPDX-License-Identifier: GPL-2.0", f"+void {name}(void);"]
+    lines += [f"+void {name}(void) {{}}", " #include <linux/compat.h>"]
+    (tmp_path / "unbuilt.patch").write_text("\n".join(lines) + "\n")
+    return tmp_path / "unbuilt.patch", name

@@ -23,6 +23,8 @@ def test_a_fault_fails_its_own_check_and_no_other(perfproof, inputs, results):
     others = {
         name: (test["status"], test["message"]) for name, test in tests.items() if "[" not in name
     }
+    assert others["test_warns_amid_other_output"][0] == "fail"
+    assert "WARNING: " in others["test_warns_amid_other_output"][1]
     assert others["test_skips"] == ("fail", "no check may skip on the pinned kernel: why not")
     assert others["test_judges_nothing"] == (
         "fail",

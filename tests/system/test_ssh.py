@@ -38,15 +38,8 @@ Host board
 """
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 @contextlib.contextmanager
-def bridge(serial_port, console_log):
+def bridge(serial_port, console_log, wait_until):
     """A serial port carries one connection, so the next waits until the guest's server ends."""
 
     def is_idle():
@@ -71,7 +64,7 @@ def bridge(serial_port, console_log):
 
 
 @pytest.fixture(scope="module")
-def board(tmp_path_factory, inputs):
+def board(tmp_path_factory, inputs, wait_until):
     ensure_packages(["openssh-client"])
     folder, keys = tmp_path_factory.mktemp("board"), generate_keys()
     choice = KernelChoice(patches=(inputs / "fault-on-demand.patch",))
@@ -96,7 +89,7 @@ def board(tmp_path_factory, inputs):
         keep(spawn(["cat"], stdin=console, stdout=log))
         keep(spawn(argv, pass_fds=(far.fileno(), serial.fileno())))
         wait_until(lambda: "Run /init" in (folder / "console.log").read_text())
-        port = keep(bridge(serial.getsockname(), folder / "console.log"))
+        port = keep(bridge(serial.getsockname(), folder / "console.log", wait_until))
         serial.close()
 
         def config(name, host_key):
@@ -158,7 +151,7 @@ def test_its_kernel_log_fails_a_check_and_no_other(perfproof, board, inputs, res
     assert board.run(STATE) == board.state
 
 
-def test_it_is_cleaned_up_even_if_we_are_killed(perfproof, board, inputs):
+def test_it_is_cleaned_up_even_if_we_are_killed(perfproof, board, inputs, wait_until):
     check = (inputs / "checks_over_ssh.py", "-o", "python_functions=check")
     perfproof(*board.test, board.good, "--", *check, status=-signal.SIGKILL)
     wait_until(lambda: board.run(STATE) == board.state)

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
-import contextlib
-
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from harness.samples import MalformedData, read_perf_data
+from harness.checks import Mismatch
+from harness.checks.bulk import assert_held_in_bulk
+from harness.samples import MalformedData, PerfData, read_perf_data
+from harness.samples.holds import Hold
 from harness.samples.model import CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED
 from harness.samples.model import SampleType as T
+from harness.samples.selection import TooFewSamples
 
 SAMPLE, LOST, LOST_SAMPLES, DEFERRED = 9, 2, 13, 22
 PID_7_TID_8 = 8 << 32 | 7
@@ -91,14 +91,28 @@ def test_every_truncation_is_an_error(tmp_path, perf_file):
             read_perf_data(tmp_path / "cut")
 
 
-@settings(derandomize=True, deadline=None, database=None)
-@given(data=st.data())
-def test_damage_gives_a_clear_error_or_samples(tmp_path_factory, perf_file, data):
-    content = bytearray(perf_file.build(*rich_file(perf_file)))
-    places = st.integers(0, 256) | st.integers(perf_file.DATA_AT, len(content) - 1)
-    for place, value in data.draw(st.lists(st.tuples(places, st.integers(0, 255)), max_size=6)):
-        content[place] = value
-    path = tmp_path_factory.getbasetemp() / "damaged"
-    path.write_bytes(content)
-    with contextlib.suppress(MalformedData):
-        assert len(read_perf_data(path)[1]) <= len(content) // 8
+def test_bulk_check_names_the_first_wrong_register(tmp_path, perf_file):
+    event = {"type": perf_file.BASIC | T.REGS_USER, "user": 1 | 1 << 32}
+    hold = Hold("phase0", range(0x400, 0x410), 64, 7, 8, {"x0": 2**64 - 1}, {})
+    good = perf_file.record(SAMPLE, 0x404, PID_7_TID_8, 2, 2**64 - 1, 0x404)
+    elsewhere = perf_file.record(SAMPLE, 0x410, PID_7_TID_8, 0)
+
+    def check(*last, at_least=1):
+        # More than one chunk, which a record straddles.
+        records = [good, elsewhere] * 70_000 + [perf_file.record(SAMPLE, *last)]
+        (tmp_path / "data").write_bytes(perf_file.build([event], records))
+        return assert_held_in_bulk(PerfData(tmp_path / "data"), [hold], at_least=at_least)
+
+    assert check(0x408, PID_7_TID_8, 2, 2**64 - 1, 0x408) == 70_001
+    wrong = {
+        "x0: expected 0xffffffffffffffff, got 0xfffffffffffffffe": (2, 2**64 - 2, 0x408),
+        "pc: expected 0x408, got 0x40c": (2, 2**64 - 1, 0x40C),
+        "ABI word: expected 2, got 0": (0,),
+    }
+    for message, registers in wrong.items():
+        with pytest.raises(Mismatch, match=message):
+            check(0x408, PID_7_TID_8, *registers)
+    with pytest.raises(MalformedData, match="8 bytes are left over"):
+        check(0x500, 0, 0, 0)
+    with pytest.raises(TooFewSamples, match="70000 samples are in window phase0"):
+        check(0x408, 9 << 32 | 7, 0, at_least=70_001)

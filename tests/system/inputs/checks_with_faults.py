@@ -15,6 +15,11 @@ def test_guest(guest, name):
     assert guest.run("hostname").text.strip() == name
 
 
+def test_warns_amid_other_output(guest):
+    chatter = "for n in $(seq 600); do printf no-newline; done > /dev/console"
+    guest.run("sh", "-c", f"{chatter} & hostname warn; wait")
+
+
 def test_skips(guest):
     pytest.skip("why not")
 

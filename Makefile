@@ -32,7 +32,7 @@ test-emulator: .venv/installed ## the x86 CPU features that patches/qemu adds
 	@$(PERFPROOF) test x86-cet --jobs 2 -- tests/emulator
 
 test-system: .venv/installed-dev ## the harness itself, end to end
-	$(BIN)/pytest -q tests/system
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/system
 
 test: check test-arm64 test-x86-cet test-emulator test-system ## all of the above
 

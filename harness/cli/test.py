@@ -17,7 +17,7 @@ from harness.inputs.choice import KernelChoice
     "-j",
     type=click.IntRange(1, 64),
     metavar="N",
-    help="Checks to run at a time. [default: one for each core in a whole suite, or else 1]",
+    help="Checks to run at a time. [default: one for each core in a whole built-in suite]",
 )
 @click.option("--ssh", metavar="USER@HOST", help="Check this running machine, not a guest.")
 @click.option(

@@ -52,6 +52,7 @@ def prepare(
 def run_command(
     artifacts: "Artifacts", command: Sequence[str], files: dict[str, Path], timeout: float, cpu: str
 ) -> int:
+    """For a caller that has the build at hand, from `prepare`."""
     return _run(_restorable(artifacts, cpu), command, files, timeout)
 
 

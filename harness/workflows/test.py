@@ -12,6 +12,7 @@ import pytest
 
 from harness.build.artifacts import Artifacts, build_target
 from harness.core.errors import InputError, PerfproofError
+from harness.core.paths import PROJECT_DATA
 from harness.core.process import command_line, cores
 from harness.core.results import RunResult
 from harness.guest.collector import new_results_folder
@@ -87,10 +88,13 @@ def run_suite(
 ) -> RunResult:
     """PYTEST_ARGS may name test files or folders, which then run in place of the suite.
 
-    JOBS checks run at a time. By default only a whole suite, in QEMU, runs more than one.
+    JOBS checks run at a time. By default that is one, unless they are the project's whole suite.
     """
     if jobs is None:
-        jobs = 1 if checks or pytest_args or hardware else min(cores(), _MOST_JOBS)
+        # Other people's checks may depend on their order.
+        are_ours = all(folder.is_relative_to(PROJECT_DATA) for folder in artifacts.target.suite)
+        is_whole = not (checks or pytest_args or hardware)
+        jobs = min(cores(), _MOST_JOBS) if are_ours and is_whole else 1
     workers = [Jobs(jobs, artifacts, out)] if jobs > 1 else []
     names_tests = any(_is_test_path(argument) for argument in pytest_args)
     arguments = [

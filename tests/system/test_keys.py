@@ -58,14 +58,19 @@ def changed(before, after):
     return {name for name in before if before[name] != after[name]}
 
 
-def test_nothing_changes_by_itself(keys):
-    assert keys() == keys()
+@pytest.fixture(scope="module")
+def unedited(keys):
+    first = keys()
+    assert keys() == first
+    return first
 
 
 @pytest.mark.parametrize("name", EDITS)
-def test_an_edit(checkout, keys, name):
+def test_an_edit(checkout, keys, unedited, name):
     (path,), ((old, new), outputs) = checkout.glob(name), EDITS[name]
-    before, content, times = keys(), path.read_bytes(), path.stat()
+    # Putting a file back touches it too, which only the shortcut minds.
+    before = unedited | keys("--shortcut")
+    content, times = path.read_bytes(), path.stat()
     assert old in content
     try:
         path.write_bytes(content.replace(old, new, 1))
@@ -84,8 +89,8 @@ def test_a_users_fragment(keys, tmp_path):
 
 def test_another_compiler(keys, tmp_path, monkeypatch):
     name, before = "aarch64-linux-gnu-gcc", keys()
-    script = f'#!/bin/sh\n[ "$1" = --version ] && echo newer\nexec {shutil.which(name)} "$@"\n'
-    (tmp_path / name).write_text(script)
+    # One script answers both questions that are put to a compiler before a build.
+    (tmp_path / name).write_text("#!/bin/sh\necho /another/compiler\n")
     (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     found = changed(before, keys())

@@ -1,18 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Print the cache key of each of arm64's outputs, and build none of them."""
+"""Print the cache key of each of arm64's outputs, and build none of them.
+
+The arguments are config fragments, or --shortcut for that key alone.
+"""
 
 import json
 import sys
 
-from harness.build.artifacts import build_target
 from harness.core.store import Store, digest
 from harness.guest.shortcut import Shortcut
 from harness.inputs.choice import KernelChoice
-from harness.inputs.targets import load_target
 from harness.vm.qemu import BootSpec
-from harness.vm.snapshot import snapshot_inputs
-
-keys = {}
 
 
 class KeysOnly(Store):
@@ -24,13 +22,22 @@ class KeysOnly(Store):
         return self.root / "store" / f"{name}-{keys[name]}"
 
 
-store, choice = KeysOnly(), KernelChoice(kconfigs=tuple(sys.argv[1:]))
-keys["shortcut"] = digest(Shortcut("arm64", choice, "default")._inputs)
-built = build_target(load_target("arm64"), choice, store)
-target = built.target
-spec = BootSpec(
-    *(built.qemu, target.machine, target.cpus["default"], built.kernel, built.image),
-    *(target.console, target.cmdline, target.qemu_arguments),
-)
-keys["snapshot"] = digest(snapshot_inputs(spec, store))
+def note_outputs():
+    from harness.build.artifacts import build_target
+    from harness.inputs.targets import load_target
+    from harness.vm.snapshot import snapshot_inputs
+
+    store, target = KeysOnly(), load_target("arm64")
+    built = build_target(target, choice, store)
+    spec = BootSpec(
+        *(built.qemu, target.machine, target.cpus["default"], built.kernel, built.image),
+        *(target.console, target.cmdline, target.qemu_arguments),
+    )
+    keys["snapshot"] = digest(snapshot_inputs(spec, store))
+
+
+choice = KernelChoice(kconfigs=tuple(word for word in sys.argv[1:] if word != "--shortcut"))
+keys = {"shortcut": digest(Shortcut("arm64", choice, "default")._inputs)}
+if "--shortcut" not in sys.argv:
+    note_outputs()
 print(json.dumps(keys))

@@ -2,6 +2,7 @@
 """Ctrl-C, SIGTERM and SIGKILL at each stage of the work, on a terminal."""
 
 import contextlib
+import functools
 import http.server
 import os
 import signal
@@ -29,7 +30,10 @@ def interrupt(family, tmp_path):
 
     def run(number, *arguments, ready):
         argv = ["-m", "harness", *map(str, arguments)]
-        child = pexpect.spawn(sys.executable, argv, cwd=tmp_path, encoding="utf-8", timeout=30)
+        # A job in the background has Ctrl-C ignored, and would pass that on.
+        heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        options = {"cwd": tmp_path, "encoding": "utf-8", "timeout": 30, "preexec_fn": heed}
+        child = pexpect.spawn(sys.executable, argv, **options)
         with contextlib.closing(child):
             before, said = termios.tcgetattr(child.child_fd), ""
             deadline = time.monotonic() + 3000

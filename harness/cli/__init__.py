@@ -33,6 +33,16 @@ class _Commands(click.Group):
         ).command
         return command
 
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            status = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # Click would exit with 1, which blames the kernel.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            return 128 + signal.SIGPIPE
+        return status
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="perfproof")
@@ -67,17 +77,12 @@ def _interrupt(number: int, frame: object) -> NoReturn:
 
 def _run() -> int:
     try:
-        status = perfproof.main(prog_name="perfproof", standalone_mode=False)
-        sys.stdout.flush()
-        return int(status or 0)
+        return int(perfproof.main(prog_name="perfproof", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return error.exit_code
     except click.Abort:
         return 128 + signal.SIGINT
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        return 128 + signal.SIGPIPE
     except (PerfproofError, OSError) as error:
         code = error.exit_code if isinstance(error, PerfproofError) else HostError.exit_code
         return _complain(str(error), _NO_STATUS if sys.argv[1:2] == ["run"] else code)

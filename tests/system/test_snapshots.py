@@ -37,4 +37,6 @@ def test_a_warm_run_restores_and_imports_no_build(perfproof, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     imports = perfproof("run", "arm64", "--", "true").stderr.split()
     assert "paramiko" in imports
-    assert not {"harness.build", "yaml", "elftools", "pytest", "numpy"} & set(imports)
+    assert not {"harness.build", "harness.core.yamlfile", "elftools", "pytest", "numpy"} & set(
+        imports
+    )

@@ -141,6 +141,8 @@ class Sample:
     user: Registers | None = None
     intr: Registers | None = None
     stack: bytes = b""
+    # The event's own count, or its group leader's, when the sample was written.
+    count: int | None = None
 
     @property
     def in_kernel(self) -> bool:

@@ -96,7 +96,7 @@ class SampleParser:
             offset, self.event, misc, **dict(zip(self._leading_names, leading, strict=True))
         )
         if "READ" in wanted:
-            self._skip_counts(cursor)
+            sample.count = self._first_count(cursor)
         if "CALLCHAIN" in wanted:
             sample.callchain = cursor.words(cursor.word("callchain"), "callchain")
         if "RAW" in wanted:
@@ -118,10 +118,11 @@ class SampleParser:
         cursor.require_end()
         return sample
 
-    def _skip_counts(self, cursor: Cursor) -> None:
+    def _first_count(self, cursor: Cursor) -> int | None:
         layout = self._layout
         values = cursor.word("counts") if layout.counts_are_grouped else 1
-        cursor.take(8 * (layout.times + values * layout.words_per_count), "counts")
+        words = cursor.words(layout.times + values * layout.words_per_count, "counts")
+        return words[layout.times if layout.counts_are_grouped else 0] if values else None
 
     def _branches(self, cursor: Cursor) -> tuple[Branch, ...]:
         count = cursor.word("branch stack")

@@ -41,7 +41,7 @@ def test_every_field_lands_in_its_place(read, perf_file):
     (branch,) = sample.branches
     assert (branch.source, branch.target, branch.type, branch.cycles) == (0x10, 0x20, "call", 9)
     assert sample.user == (1, {"x15": 0xAA, "pc": 0xBB})
-    assert sample.stack == b"BA"
+    assert (sample.stack, sample.count) == (b"BA", 10)
     assert sample.intr == (2, {"vg": 4})
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Hardware events: the driver, the moment that a sample describes, and large PEBS."""
 
+import itertools
 import re
 
 import pytest
@@ -83,6 +84,15 @@ def test_samples_are_one_period_apart(guest, ladder, event):
     )
 
 
+def test_a_sample_is_taken_when_the_count_reaches_its_period(guest):
+    """The kernel makes up for a late interrupt in the next period, so the rate hides one."""
+    period = 10007
+    run = guest.record(LADDERS[0], event="instructions:uS", period=period, options=["--no-inherit"])
+    samples = run.samples.within("rungs", at_least=100)
+    late = "it came {} instructions after the end of a period".format
+    assert_each(samples, lambda s: s.count % period > period // 50 and late(s.count % period))
+
+
 @pytest.mark.parametrize("program", LADDERS)
 @needs_pebs
 def test_large_pebs_keeps_each_records_own_state(guest, ladder, program):
@@ -93,6 +103,9 @@ def test_large_pebs_keeps_each_records_own_state(guest, ladder, program):
     assert 0 < taken < len(samples) / 10, f"{len(samples)} records took {taken} interrupts"
     expected = ladder.expected(run, samples)
     assert_registers(samples, bx=expected["bx"], sp=expected["sp"], ip=samples.ip)
+    # A record that stood in for its neighbours would agree with itself.
+    repeats = sum(a == b for a, b in itertools.pairwise(samples.ip))
+    assert repeats < len(samples) / 10, f"{repeats} of {len(samples)} repeat the sample before"
 
 
 @needs_pebs

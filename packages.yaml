@@ -45,3 +45,4 @@ lld-22: {program: ld.lld-22, dnf: lld, pacman: lld}
 llvm-22: {program: llvm-ar-22, dnf: llvm, pacman: llvm}
 debootstrap: {program: debootstrap}
 qemu-system-x86: {program: qemu-system-x86_64}
+udev: {program: udevadm, dnf: systemd-udev, pacman: systemd}

@@ -32,12 +32,14 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
     tarball, fragment = fetch(Store(), load_source("linux")), BENCH / "virtme-ng.config"
     choice = KernelChoice(kernel=tarball, kconfigs=(str(fragment),))
     kernel = build_target(load_target("x86-cet"), choice).kernel
-    ensure_packages(["qemu-system-x86"])
+    ensure_packages(["qemu-system-x86", "udev"])
     scripts = Path(sys.executable).parent
-    theirs = [f"{scripts}/vng", "--disable-kvm", "--cpus=2", "--run", str(kernel), "--", "true"]
+    # A kernel without the block layer does not assume that root.
+    options = ["--disable-kvm", "--force-9p", "--append=root=/dev/root", "--cpus=2"]
+    theirs = [f"{scripts}/vng", *options, "--run", str(kernel), "--", "true"]
     path = {"PATH": f"{scripts}:/usr/sbin:/usr/bin"}
     jobs = {"run": seconds_of(_warm_run("x86-cet", choice)), "vng": seconds_of(theirs, path)}
-    times = in_turns(2 * rounds - 1, jobs)
+    times = in_turns(rounds, jobs)
     yield Row("The same, on a kernel with 9p", times["run"], "virtme-ng", times["vng"], 0.1)
 
 

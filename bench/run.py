@@ -2,6 +2,7 @@
 """A warm `perfproof run`, against a bare boot and against virtme-ng."""
 
 import socket
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -58,7 +59,11 @@ def _bare_boot(spec: BootSpec) -> float:
         console,
         port,
         port_far,
-        spawn(qemu_command(spec, spec.image, *inherited), pass_fds=inherited),
+        spawn(
+            qemu_command(spec, spec.image, *inherited),
+            pass_fds=inherited,
+            stderr=subprocess.DEVNULL,
+        ),
     ):
         far.close()
         console.settimeout(600)

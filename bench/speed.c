@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Time a recursion and a loop, and print the median of each in milliseconds.
+ * Time a recursion and a loop, and print the mean of each in milliseconds.
  *
  *   speed off | shadow-stack | lbr
  */
@@ -12,7 +12,8 @@
 
 #include "../images/workloads/shadow-stack.h"
 
-#define RUNS	101
+/* Many, since the guest's clock may only tick every few milliseconds. */
+#define RUNS	600
 
 static __attribute__((noinline)) long fibonacci(int n)
 {
@@ -51,25 +52,13 @@ static double now_ms(void)
 	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
-static int ascending(const void *left, const void *right)
-{
-	const double *a = left, *b = right;
-
-	return (*a > *b) - (*a < *b);
-}
-
 static void report(const char *name, void (*work)(void))
 {
-	double times[RUNS];
+	double start = now_ms();
 
-	for (int i = 0; i < RUNS; i++) {
-		double start = now_ms();
-
+	for (int i = 0; i < RUNS; i++)
 		work();
-		times[i] = now_ms() - start;
-	}
-	qsort(times, RUNS, sizeof(*times), ascending);
-	printf("%s %f\n", name, times[RUNS / 2]);
+	printf("%s %f\n", name, (now_ms() - start) / RUNS);
 }
 
 static void count_with_lbr(void)

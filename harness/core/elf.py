@@ -4,6 +4,7 @@
 import bisect
 import contextlib
 import functools
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from elftools.elf.sections import SymbolTableSection
 from elftools.elf.segments import Segment as ElfSegment
 
 from harness.core.errors import InputError
+
+_STT_FUNC = 2
 
 
 @dataclass(frozen=True, order=True)
@@ -46,6 +49,19 @@ def segment_data(elf: ELFFile, segment: ElfSegment) -> bytes:
     return segment.data()
 
 
+def _symbol_rows(elf: ELFFile, table: SymbolTableSection) -> Iterator[tuple[str, int, int, int]]:
+    """Name, value, size and type. pyelftools' own iterator takes over a second for a vmlinux."""
+    for section in (table, table.stringtable):
+        if section["sh_offset"] + section["sh_size"] > elf.stream_len or section.compressed:
+            raise ValueError("its symbol table is not whole")
+    names, order = table.stringtable.data(), "<" if elf.little_endian else ">"
+    is_wide = elf.elfclass == 64
+    layout = order + ("IB3xQQ" if is_wide else "IIIB3x")
+    for name, *fields in struct.iter_unpack(layout, table.data()):
+        info, value, size = fields if is_wide else (fields[2], *fields[:2])
+        yield names[name : names.index(0, name)].decode(errors="replace"), value, size, info & 0xF
+
+
 class Elf:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -71,13 +87,12 @@ class Elf:
             for section in elf.iter_sections():
                 if not isinstance(section, SymbolTableSection):
                     continue
-                for symbol in section.iter_symbols():
-                    kind, address = symbol["st_info"]["type"], symbol["st_value"]
-                    if not (address and symbol.name) or symbol.name.startswith("$"):
+                for name, address, size, kind in _symbol_rows(elf, section):
+                    if not (address and name) or name.startswith("$"):
                         continue
-                    if kind == "STT_FUNC" and self.machine == "EM_ARM":
+                    if kind == _STT_FUNC and self.machine == "EM_ARM":
                         address &= ~1  # the Thumb bit
-                    found[symbol.name] = Symbol(address, symbol["st_size"], symbol.name)
+                    found[name] = Symbol(address, size, name)
         return found
 
     def address(self, name: str) -> int:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """`--jobs`: xdist workers on this machine, with results that read as if there had been one."""
 
+import gc
 import os
 import pickle
 import tempfile
@@ -61,6 +62,9 @@ def join_job(config: pytest.Config) -> tuple[Artifacts, Path, str] | None:
     if not (job := getattr(config, "workerinput", {}).get(_KEY)):
         return None
     tempfile.tempdir = job["scratch"]
+    # Samples are many small objects. It is a waste to look for cycles after every 700.
+    gc.freeze()
+    gc.set_threshold(50_000)
     threading.Thread(target=_end_with, args=(job["lifeline"],), daemon=True).start()
     return pickle.loads(job["artifacts"]), Path(job["out"]), job["console"]
 

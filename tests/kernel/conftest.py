@@ -40,6 +40,17 @@ def pytest_collection_modifyitems(items):
     ]
     for item in filter(has_precise_event, items):
         item.add_marker(pytest.mark.needs(source=PEBS_DRIVER))
+    items.sort(key=place_among_jobs)
+
+
+def place_among_jobs(item):
+    """Checks that share a guest or a recording stay with one job, which is robbed from its end."""
+    cpu = item.get_closest_marker("cpu")
+    if cpu and cpu.args[0] != "default":
+        return 0
+    if "witness" in item.fixturenames:
+        return 1
+    return 2 if {"record_all", "spin"} <= set(item.fixturenames) else 3
 
 
 def has_precise_event(item):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The patched QEMU against the unpatched one, on calls and on a loop."""
 
+import contextlib
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,10 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.measure import BENCH, Row
-from harness.build.artifacts import build_target
+from harness.build.artifacts import Artifacts, build_target
 from harness.build.programs import build_program
 from harness.build.qemu import build_qemu, qemu_tree
 from harness.build.tree import SourceTree
+from harness.core.errors import HostError
 from harness.core.store import Store
 from harness.guest.boot import boot_spec
 from harness.guest.guest import Evidence, Guest
@@ -19,7 +21,10 @@ from harness.inputs.choice import KernelChoice
 from harness.inputs.programs import Program
 from harness.inputs.targets import load_target
 from harness.vm.machine import VirtualMachine
+from harness.vm.qemu import BootSpec
 
+_CLOCK = "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+_TURNS = 10
 _GOALS = {"off": 1.03, "shadow-stack": 1.5, "lbr": 3}
 _TITLES = {"off": "features off", "shadow-stack": "shadow stack on", "lbr": "counter and LBR on"}
 
@@ -29,19 +34,33 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
     built = build_target(target, KernelChoice())
     unpatched = build_qemu(store, SourceTree(qemu_tree(store).origin, []), target)
     program = build_program(store, Program("speed", target.abi, (BENCH / "speed.c",)))
-    specs = {"stock": replace(boot_spec(built, "stock"), qemu=unpatched), "ours": boot_spec(built)}
+    specs = replace(boot_spec(built, "stock"), qemu=unpatched), boot_spec(built)
     times: dict[tuple[str, str], list[float]] = defaultdict(list)
     # New guests for each round, since where QEMU happens to put its code is worth some percent.
     for _ in range(3 * rounds):
-        for name, spec in specs.items():
-            with VirtualMachine(spec, folder / "console.log") as machine:
-                guest = Guest(machine, built, Evidence(folder))
-                speed = guest.install(program)
-                for mode in _GOALS if name == "ours" else ["off"]:
-                    for line in guest.run(speed, mode).text.splitlines():
-                        work, milliseconds = line.split()
-                        times[mode if name == "ours" else name, work].append(float(milliseconds))
+        with contextlib.ExitStack() as machines:
+            stock, ours = (_with_a_fine_clock(spec, built, folder, machines) for spec in specs)
+            speed = stock.install(program)
+            ours.install(program)
+            turns = [("stock", stock, "off"), *((mode, ours, mode) for mode in _GOALS)]
+            for name, guest, mode in _TURNS * turns:
+                for line in guest.run(speed, mode).text.splitlines():
+                    work, milliseconds = line.split()
+                    times[name, work].append(float(milliseconds))
     for mode, goal in _GOALS.items():
         for work in ("calls", "loop"):
-            ours, theirs = (statistics.median(times[key, work]) for key in (mode, "stock"))
-            yield Row(f"QEMU, {work}, {_TITLES[mode]}", ours, "Unpatched QEMU", theirs, goal, "ms")
+            mine, theirs = (statistics.median(times[name, work]) for name in (mode, "stock"))
+            yield Row(f"QEMU, {work}, {_TITLES[mode]}", mine, "Unpatched QEMU", theirs, goal, "ms")
+
+
+def _with_a_fine_clock(
+    spec: BootSpec, built: Artifacts, folder: Path, machines: contextlib.ExitStack
+) -> Guest:
+    """Under unpatched QEMU, Linux now and then fails to calibrate the TSC and counts in ticks."""
+    for _ in range(5):
+        machine = machines.enter_context(VirtualMachine(spec, folder / "console.log"))
+        guest = Guest(machine, built, Evidence(folder))
+        if guest.run("cat", _CLOCK).text.startswith("tsc"):
+            return guest
+        machine.close()
+    raise HostError("the guest cannot calibrate its TSC; is the machine idle?")

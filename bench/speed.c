@@ -12,8 +12,8 @@
 
 #include "../images/workloads/shadow-stack.h"
 
-/* Many, since the guest's clock may only tick every few milliseconds. */
-#define RUNS	600
+/* Few, so that the guests take turns faster than a shared host changes its speed. */
+#define RUNS	20
 
 static __attribute__((noinline)) long fibonacci(int n)
 {

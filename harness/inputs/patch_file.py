@@ -19,7 +19,7 @@ MAX_PATCHES = 2000
 _UNPACKERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda packed: gzip.GzipFile(fileobj=packed),
     b"\xfd7zXZ": lzma.LZMAFile,
-    b"BZh9": bz2.BZ2File,
+    **{b"BZh%d" % level: bz2.BZ2File for level in range(1, 10)},
 }
 
 

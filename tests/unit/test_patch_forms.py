@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Every form of --patch, judged by the tree that it leads to."""
 
+import bz2
 import gzip
 import lzma
 from email.message import EmailMessage
@@ -12,9 +13,10 @@ from harness.build.patching import try_patches
 from harness.build.tree import SourceTree, user_origin
 from harness.core.errors import HostError, InputError
 from harness.inputs.archive import locate_patch
+from harness.inputs.choice import KernelChoice
 from harness.inputs.patches import read_patches, write_quilt
 from harness.inputs.topics import load_topic
-from harness.inputs.variant import KernelChoice, further_patches
+from harness.inputs.variant import further_patches
 from harness.workflows.apply import try_choice
 from harness.workflows.fetch_mailed import fetch_mailed
 
@@ -94,6 +96,8 @@ FILES = {
     "crlf-bom": b"\xef\xbb\xbf" + b"".join(series("quoted-printable")).replace(b"\n", b"\r\n"),
     "gzip": gzip.compress(b"".join(thread())),
     "xz": lzma.compress(WHOLE.encode()),
+    "bzip2": bz2.compress(WHOLE.encode()),
+    "bzip2 -1": bz2.compress(WHOLE.encode(), 1),
 }
 
 

@@ -71,6 +71,9 @@ def first_diagnostic(output: str, pattern: re.Pattern[str] = _DIAGNOSTIC) -> str
     lines = output.splitlines()
     for number, line in enumerate(lines):
         if pattern.search(line):
+            # That line only says that the linker failed. Why is just above it.
+            if line.startswith("collect2: "):
+                return "\n".join(lines[max(0, number - 2) : number + 1])
             quoted = [
                 text for text in lines[number + 1 : number + 3] if re.match(r"\s*\d* \|", text)
             ]

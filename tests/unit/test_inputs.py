@@ -5,10 +5,11 @@ from harness.build.runner import first_diagnostic
 from harness.core import installer
 from harness.core.errors import HostError, InputError
 from harness.core.paths import PROJECT_DATA
+from harness.inputs.choice import KernelChoice
 from harness.inputs.kconfig import dropped_options, merge_fragments
 from harness.inputs.targets import load_target
 from harness.inputs.topics import load_topic, topic_names
-from harness.inputs.variant import KernelChoice, resolve_variant
+from harness.inputs.variant import resolve_variant
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -68,3 +69,8 @@ def test_other_systems_are_told_the_install_line(monkeypatch):
     monkeypatch.setattr(installer.platform, "freedesktop_os_release", lambda: {"ID": "fedora"})
     with pytest.raises(HostError, match="dnf install flex bison"):
         installer.install(["flex", "bison"])
+
+
+def test_a_link_error_shows_the_linkers_reason():
+    said = "ld: a.o: relocation can not be used\nld: bad value\ncollect2: error: ld returned 1"
+    assert first_diagnostic(f"  CC a.o\n  LD a\n{said}\nmake: Error 1") == said

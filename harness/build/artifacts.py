@@ -19,12 +19,13 @@ from harness.core.paths import PROJECT_DATA
 from harness.core.process import cancelling
 from harness.core.pruning import keep_within_limit
 from harness.core.store import Store, digest
+from harness.inputs.choice import KernelChoice
 from harness.inputs.kconfig import merge_fragments
 from harness.inputs.packages import ensure_packages, missing_packages, packages_for
 from harness.inputs.programs import load_programs
 from harness.inputs.sources import load_source
 from harness.inputs.targets import Target
-from harness.inputs.variant import KernelChoice, Variant, resolve_variant
+from harness.inputs.variant import Variant, resolve_variant
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, NamedTuple, Self
 
 Status = Literal["pass", "fail", "error", "skip", "xfail", "xpass"]
+PASSING = ("pass", "xpass")
 
 
 class Row(NamedTuple):

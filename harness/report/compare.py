@@ -3,10 +3,8 @@
 
 from dataclasses import dataclass
 
-from harness.core.results import CheckResult, RunResult
+from harness.core.results import PASSING, CheckResult, RunResult
 from harness.report.terminal import printable
-
-_GOOD = ("pass", "xpass")
 
 
 @dataclass(frozen=True)
@@ -25,19 +23,19 @@ class Pair:
     @property
     def fixed(self) -> bool:
         before, after = self.statuses
-        return before in ("fail", "xfail") and after in _GOOD
+        return before in ("fail", "xfail") and after in PASSING
 
     @property
     def broken(self) -> bool:
         """A check that no longer runs proves as little as one that fails."""
         before, after = self.statuses
-        if before in _GOOD:
-            return after not in _GOOD
+        if before in PASSING:
+            return after not in PASSING
         return before != "fail" and after == "fail"
 
     @property
     def first_wrong_value(self) -> str:
-        sides = (side for side in (self.after, self.before) if side and side.status not in _GOOD)
+        sides = (side for side in (self.after, self.before) if side and side.status not in PASSING)
         return next((side.message.partition("\n")[0] for side in sides), "")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError, KernelError
-from harness.core.results import CheckResult, RunResult, Status
+from harness.core.results import PASSING, CheckResult, RunResult, Status
 from harness.report.compare import Pair, pair_up, side_by_side
 from harness.report.results_file import read_results
 from harness.report.terminal import printable, rows_as_text, summary
@@ -22,7 +22,6 @@ NEWLY_FAILS, LOST, NEWLY_PASSES, STILL_FAILS = (
     "newly passes",
     "still fails",
 )
-_PASSING = ("pass", "xpass")
 # A type, [the shape of each element], or {key: its shape if it is there}.
 _ROW = {"name": str, "expected": str, "actual": str}
 _TEST = {"name": str, "message": str, "repeat": str, "samples": int, "seconds": int | float}
@@ -66,7 +65,7 @@ class Run:
             status: Status = "fail" if result.exit_code == KernelError.exit_code else "error"
             reason = result.message or "\n".join(t.message for t in tests if t.status == "xpass")
             tests.append(CheckResult("the_run", status, message=reason or "the run failed"))
-        elif not any(test.status in (*_PASSING, *FAILING) for test in tests):
+        elif not any(test.status in (*PASSING, *FAILING) for test in tests):
             tests.append(CheckResult("the_run", "fail", message="no check passed"))
         # A check that passed and now meets a known bug does not fail by itself.
         known_bugs = [pair for pair in self.changes[NEWLY_FAILS] if pair.statuses[1] == "xfail"]
@@ -88,9 +87,9 @@ def _kind(pair: Pair) -> str:
         return STILL_FAILS if before in FAILING else NEWLY_FAILS
     if after == "absent" or (after == "skip" and before not in ("skip", "absent")):
         return LOST
-    if before in _PASSING:
-        return "" if after in _PASSING else NEWLY_FAILS
-    return NEWLY_PASSES if after in _PASSING else ""
+    if before in PASSING:
+        return "" if after in PASSING else NEWLY_FAILS
+    return NEWLY_PASSES if after in PASSING else ""
 
 
 def overall_exit_code(runs: Iterable[Run]) -> int:

@@ -3,6 +3,7 @@
 
 import collections
 import contextlib
+import itertools
 import socket
 import threading
 import time
@@ -29,6 +30,7 @@ class Console:
         self._finder = FaultFinder()
         self._recent: collections.deque[str] = collections.deque(maxlen=500)
         self._changed = threading.Condition()
+        self._marks = itertools.count(1)
         self._stopped = False
         # Why the log could not be written, if so.
         self.failure: OSError | None = None
@@ -50,6 +52,12 @@ class Console:
         """If the other end is gone, the wait for its answer says why."""
         with contextlib.suppress(OSError):
             self._connection.sendall(f"{line}\n".encode())
+
+    def is_clean_up_to_now(self, limit: float) -> bool:
+        """A line that we type comes back through the kernel log, behind all that was in it."""
+        mark = f"perfproof: log read {next(self._marks)}."
+        self.send(mark)
+        return self.wait_for(mark, silence=limit, limit=limit) and not self.fault()
 
     def tail(self, lines: int = 15) -> str:
         with self._changed:

@@ -2,7 +2,6 @@
 """One guest: QEMU, its console and its SSH connection, from start to clean-up."""
 
 import contextlib
-import itertools
 import socket
 import subprocess
 import tempfile
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from harness.vm.ssh import GuestSsh
 
 _READY = "perfproof: ready"
-_MARK = "perfproof: log read {}."
 
 _SILENCE = 60
 _BOOT_LIMIT = 600
@@ -35,7 +33,6 @@ class VirtualMachine(Lifetime):
         super().__init__()
         self.spec = spec
         self.console_log = console_log
-        self._marks = itertools.count(1)
         self._used_since_log_was_read = True
 
     @property
@@ -66,9 +63,7 @@ class VirtualMachine(Lifetime):
         """Raise any fault that the kernel has logged up to now, even one still on its way."""
         if self.healthy and not (self._used_since_log_was_read or self.console.fault()):
             return
-        mark, limit = _MARK.format(next(self._marks)), _SILENCE * self.patience
-        self.console.send(mark)
-        if not self.console.wait_for(mark, silence=limit, limit=limit) or self.console.fault():
+        if not self.console.is_clean_up_to_now(_SILENCE * self.patience):
             raise self._diagnose("the kernel log no longer reaches the console", timed_out=True)
         self._used_since_log_was_read = False
 

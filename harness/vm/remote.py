@@ -3,7 +3,6 @@
 
 import contextlib
 import io
-import itertools
 import socket
 import stat
 import subprocess
@@ -34,7 +33,6 @@ class RemoteMachine(Lifetime):
         self.destination = destination
         self.patience = patience
         self._image, self._visit, self._log = image, visit, log
-        self._marks = itertools.count(1)
         self._failed = False
 
     @property
@@ -54,9 +52,7 @@ class RemoteMachine(Lifetime):
 
     def read_kernel_log(self) -> None:
         """Raise any fault that the kernel has logged up to now."""
-        mark, limit = f"perfproof: log read {next(self._marks)}.", _PROMPTLY * self.patience
-        self._console.send(mark)
-        if not self._console.wait_for(mark, silence=limit, limit=limit) or self._console.fault():
+        if not self._console.is_clean_up_to_now(_PROMPTLY * self.patience):
             raise self._diagnose(ConnectionLost("the kernel log cannot be read"))
 
     def _start(self) -> None:

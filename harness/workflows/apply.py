@@ -8,8 +8,9 @@ from harness.build.patching import try_patches
 from harness.core.errors import InputError
 from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
+from harness.inputs.choice import KernelChoice
 from harness.inputs.packages import ensure_packages
-from harness.inputs.variant import KernelChoice, resolve_variant
+from harness.inputs.variant import resolve_variant
 from harness.report.terminal import printable
 
 

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from harness.build.artifacts import build_target
 from harness.core.errors import InputError, KernelError
-from harness.core.results import CheckResult, RunResult
+from harness.core.results import PASSING, CheckResult, RunResult
 from harness.guest.collector import new_results_folder
 from harness.guest.pool import DID_NOT_BOOT
+from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice, resolve_variant
+from harness.inputs.variant import resolve_variant
 from harness.report.compare import pair_up
 from harness.report.terminal import printable
 from harness.workflows.history import History, Mark
@@ -79,7 +80,7 @@ def bisect(
 def regressions(before: RunResult, after: RunResult) -> list[CheckResult]:
     """The failures to search for."""
     pairs = pair_up(before, after)
-    held = ("pass", "xpass", "xfail")
+    held = (*PASSING, "xfail")
     return [
         pair.after
         for pair in pairs

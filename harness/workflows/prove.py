@@ -10,10 +10,11 @@ from harness.core.errors import InputError, KernelError
 from harness.core.results import CheckResult, RunResult
 from harness.guest.collector import new_results_folder
 from harness.guest.pool import DID_NOT_BOOT
+from harness.inputs.choice import KernelChoice
 from harness.inputs.patches import Patch, write_quilt
 from harness.inputs.targets import load_target
 from harness.inputs.topics import Topic
-from harness.inputs.variant import KernelChoice, further_patches, resolve_variant
+from harness.inputs.variant import further_patches, resolve_variant
 from harness.report.compare import Pair, pair_up, side_by_side
 from harness.report.terminal import printable
 from harness.workflows.apply import require_tree

@@ -11,8 +11,8 @@ from pathlib import Path
 from harness.build.artifacts import Artifacts
 from harness.core.process import command_line
 from harness.core.progress import say
+from harness.guest import WORKING_FOLDER
 from harness.guest.boot import boot_spec
-from harness.guest.user_files import WORKING_FOLDER
 from harness.inputs.packages import ensure_packages
 from harness.vm.machine import VirtualMachine
 from harness.vm.qemu import BootSpec

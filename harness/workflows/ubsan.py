@@ -13,8 +13,9 @@ from harness.core.errors import InputError
 from harness.core.progress import say
 from harness.core.store import Store
 from harness.core.textfile import read_bytes
+from harness.guest import WORKING_FOLDER
 from harness.guest.boot import boot_spec
-from harness.guest.user_files import WORKING_FOLDER, files_for_guest
+from harness.guest.user_files import files_for_guest
 from harness.inputs.choice import KernelChoice
 from harness.inputs.packages import ensure_packages
 from harness.inputs.targets import Abi, Target, load_abi, load_target, target_names

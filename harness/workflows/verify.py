@@ -11,8 +11,8 @@ from harness.build.artifacts import Artifacts
 from harness.checks.verification import Verification
 from harness.core.errors import InputError, KernelError
 from harness.core.results import CheckResult, RunResult
+from harness.guest import WORKING_FOLDER
 from harness.guest.guest import CommandFailed, Evidence, Guest
-from harness.guest.user_files import WORKING_FOLDER
 from harness.guest.witness import Witness
 from harness.report.results_file import write_results
 from harness.report.terminal import printable, rows_as_text

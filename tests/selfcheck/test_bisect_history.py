@@ -11,7 +11,8 @@ from harness.build.artifacts import kernel_tree
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
 from harness.core.store import Store, digest
-from harness.inputs.variant import KernelChoice, resolve_variant
+from harness.inputs.choice import KernelChoice
+from harness.inputs.variant import resolve_variant
 
 BREAKAGE = Path(__file__).parent.parent / "system/inputs/does-not-compile.patch"
 COMPAT_COPIES = PROJECT_DATA / "patches/linux/arm64-compat-regs/change.patch"

@@ -15,8 +15,9 @@ from harness.build.changed_functions import function_named
 from harness.build.coverage import code_addresses
 from harness.core.results import CheckResult, RunResult
 from harness.core.store import Store
+from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
-from harness.inputs.variant import KernelChoice, resolve_variant
+from harness.inputs.variant import resolve_variant
 from harness.report.runs import Run
 from harness.workflows.report import report
 

@@ -8,8 +8,9 @@ import pytest
 
 from harness.build.tree import SourceTree, user_origin
 from harness.core.errors import InputError
+from harness.inputs.choice import KernelChoice
 from harness.inputs.patches import Patch
-from harness.inputs.variant import KernelChoice, resolve_variant
+from harness.inputs.variant import resolve_variant
 
 ADD = Patch("add", b"--- /dev/null\n+++ b/added.c\n@@ -0,0 +1 @@\n+added\n")
 COMMITTED = {"Kconfig": "", ".gitignore": "*.s\n", "arch/a.c": "1", "gone.c": "", "kept.s": ""}

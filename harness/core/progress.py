@@ -48,9 +48,11 @@ def _plain_lines(title: str, total: float) -> Iterator[Advance]:
         now = time.monotonic()
         if now - last_line >= _PLAIN_LINE_INTERVAL and done:
             last_line = now
-            share = min(done / total, 0.99)
-            left = (now - started) * (1 - share) / share
-            say(f"{title}: {share:.0%}, about {duration(left)} left")
+            if done > total:
+                say(f"{title}: more work than expected, {duration(now - started)} so far")
+            else:
+                left = (now - started) * (total - done) / done
+                say(f"{title}: {min(done / total, 0.99):.0%}, about {duration(left)} left")
 
     say(f"{title} ...")
     yield advance
@@ -71,8 +73,19 @@ def _bar(title: str, total: float) -> Iterator[Advance]:
             _bars.console.show_cursor()
         bars = _bars
         task = bars.add_task(escape(title), total=total)
+    done = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done, task
+        if done <= total < done + amount:
+            # A full bar would promise the end. One without a total only pulses.
+            full, task = task, bars.add_task(escape(title), total=None)
+            bars.remove_task(full)
+        done += amount
+        bars.advance(task, amount)
+
     try:
-        yield lambda amount: bars.advance(task, amount)
+        yield advance
     finally:
         with _lock:
             bars.remove_task(task)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.measure import PERFPROOF, Row, in_turns, seconds_of, timed
 from harness.build.artifacts import Artifacts, build_target
-from harness.build.kernel import _REPRODUCIBLE
+from harness.build.kernel import REPRODUCIBLE
 from harness.core.store import Store
 from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
@@ -38,7 +38,7 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         def bare_make() -> float:
             with built.tree.checked_out(target.name) as source:
                 edit(source)
-                return timed(make, _REPRODUCIBLE, source).seconds
+                return timed(make, REPRODUCIBLE, source).seconds
 
         edit(linux)
         built = build_target(target, choice)

@@ -24,7 +24,7 @@ def build_binutils(store: Store, abi: Abi) -> Path:
         tarball = fetch(store, source)
         with (
             store.scratch(f"binutils-{abi.name}") as folder,
-            recipe(store, entry, f"build Binutils for {abi.name}", 3300) as runner,
+            recipe(store, entry, f"build Binutils for {abi.name}", 2350) as runner,
         ):
             unpack(tarball, folder)
             objects = folder / "objects"

@@ -18,7 +18,7 @@ from harness.inputs.targets import Abi, Target
 
 # Directly below the source, so that kbuild uses relative paths and ccache can share objects.
 _OBJECTS = ".build"
-_REPRODUCIBLE = {
+REPRODUCIBLE = {
     "KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 1970",
     "KBUILD_BUILD_USER": "perfproof",
     "KBUILD_BUILD_HOST": "perfproof",
@@ -43,14 +43,14 @@ def build_kernel(store: Store, tree: SourceTree, target: Target, requested: Conf
         kconfig_files = [line for line in tree.listing() if re.search(r"Kconfig|\.config$", line)]
         with (
             tree.checked_out(target.name) as source,
-            recipe(store, entry, f"build the {target.name} kernel", 900, KernelError) as runner,
+            recipe(store, entry, f"build the {target.name} kernel", 1250, KernelError) as runner,
         ):
             objects = source / _OBJECTS
             configure(runner, source, objects, kbuild, requested, digest([settings, kconfig_files]))
             # Line tables alone are enough to place an oops, and cost little.
             has_debug_info = "CONFIG_DEBUG_INFO" in read_config(objects / ".config")
             flags = [] if has_debug_info else ["KCFLAGS=-g1"]
-            runner.make([*kbuild, *flags, Path(target.image).name], source, _REPRODUCIBLE)
+            runner.make([*kbuild, *flags, Path(target.image).name], source, REPRODUCIBLE)
             shutil.copy(objects / "vmlinux", entry)
             shutil.copy(objects / ".config", entry / "config")
             if target.image == "vmlinux":

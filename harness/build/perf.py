@@ -24,7 +24,7 @@ def build_perf(store: Store, tree: SourceTree, target: Target, abi: Abi) -> Path
     def make(entry: Path) -> None:
         with (
             tree.checked_out(target.name) as source,
-            recipe(store, entry, f"build perf for {abi.name}", 520, KernelError) as runner,
+            recipe(store, entry, f"build perf for {abi.name}", 580, KernelError) as runner,
         ):
             objects = source / f".build-perf-{abi.name}"
             stamp = objects / "perfproof-toolchain"

@@ -40,7 +40,7 @@ def build_qemu(store: Store, tree: SourceTree, target: Target) -> Path:
     def make(entry: Path) -> None:
         with (
             tree.checked_out(system) as source,
-            recipe(store, entry, f"build QEMU for {system}", 1600) as runner,
+            recipe(store, entry, f"build QEMU for {system}", 2000) as runner,
         ):
             # It lists firmware that only some tarballs have, and that is not used.
             _write_if_changed(source / "pc-bios/meson.build", "roms = []\nkeymap_targets = []\n")

@@ -53,7 +53,7 @@ def build_dropbear(store: Store, abi: Abi) -> Path:
         tarball = fetch(store, source)
         with (
             store.scratch(f"dropbear-{abi.name}") as folder,
-            recipe(store, entry, f"build Dropbear for {abi.name}", 900) as runner,
+            recipe(store, entry, f"build Dropbear for {abi.name}", 1000) as runner,
         ):
             unpack(tarball, folder)
             shutil.copy(options, folder / "localoptions.h")

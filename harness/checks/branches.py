@@ -28,6 +28,8 @@ class Circuit:
     # The branch that leads into the first lap.
     entry: Edge
     describe: Callable[[int], str] = lambda address: ""
+    # The branch that leads out after the last lap.
+    exit: Edge | None = None
 
     def last_taken(self, ip: int, *, retired: bool) -> int:
         """The index of the last branch before the instruction at IP, or after it if RETIRED."""
@@ -47,11 +49,13 @@ class Circuit:
         """BRANCHES, newest first, must retrace the lap from IP. TYPES is a filter's choice."""
         last, size = self.last_taken(ip, retired=retired), len(self.lap)
         history = [self.lap[(last - back) % size] for back in range(size * (len(branches) + 1))]
-        wanted = [edge for edge in history if not types or edge.type in types]
         actual = [Edge(b.source, b.target, b.type) for b in branches if b.type not in _ASYNCHRONOUS]
+        way_out = [e for e in actual[:1] if e == self.exit and retired and ip == e.source]
+        wanted = [edge for edge in way_out + history if not types or edge.type in types]
         # Branches from before the first lap are not the circuit's, and must all be older.
         known = {edge.source for edge in self.lap}
-        count = next((n for n, edge in enumerate(actual) if edge.source not in known), len(actual))
+        outside = (n for n in range(len(way_out), len(actual)) if actual[n].source not in known)
+        count = next(outside, len(actual))
         is_whole_laps = count == len(actual) or self._begins_a_lap(wanted[count], types)
         has_entry = types or count == len(actual) or actual[count] == self.entry
         if actual[:count] == wanted[:count] and is_whole_laps and has_entry:

@@ -4,7 +4,8 @@
  *
  * Taken branch N goes from the label from_N to the label to_N, and the test
  * knows each one's kind. No code is passed twice in a lap, so an address says
- * which branch came last.
+ * which branch came last. The way out is a taken branch too: one that fell
+ * through at the end of the last lap would look like a lost entry.
  */
 #include "native.h"
 
@@ -20,9 +21,10 @@ from_entry:
 	int3
 
 to_10:	test	%eax, %eax
-	jz	never			/* not taken, so not recorded */
+from_exit:
+	jz	to_exit			/* not recorded until it is taken */
 from_0:	jnz	to_0
-never:	int3
+	int3
 to_0:	nop
 from_1:	jmp	to_1
 	int3
@@ -53,9 +55,10 @@ from_8:	ret
 
 to_9:	dec	%eax
 from_10:
-	jnz	to_10
-circuit_end:
+	jns	to_10
+	int3
+to_exit:
 	ret
-	.size	circuit, circuit_end - circuit
+	.size	circuit, to_exit - circuit
 
 	.section .note.GNU-stack, "", @progbits

@@ -57,6 +57,7 @@ def test_no_sample_is_no_pass():
 
 
 A, B, ENTRY = Edge(0x14, 0x20, "call"), Edge(0x24, 0x10, "cond"), Edge(4, 0x10, "uncond")
+EXIT = Edge(0x12, 0x30, "cond")
 TYPES = {"cond": 1, "uncond": 2, "call": 4}
 
 
@@ -71,8 +72,16 @@ TYPES = {"cond": 1, "uncond": 2, "call": 4}
         ([A, B, ENTRY], 0x20, False, False),
         ([A._replace(type="cond")], 0x20, False, False),
         ([Edge(0x99, 0x20, "call")], 0x20, False, False),
+        ([EXIT, B, A], 0x12, True, True),
+        ([B, A], 0x12, True, True),
+        ([EXIT, B, A], 0x12, False, False),
+        ([EXIT, B, A], 0x10, True, False),
+        ([EXIT, A, B], 0x12, True, False),
+        ([A, B, A], 0x24, True, False),
     ],
 )
 def test_a_branch_stack_must_retrace_the_lap(edges, ip, retired, right):
     branches = [Branch(edge.source, edge.target, TYPES[edge.type] << 20) for edge in edges]
-    assert (Circuit([A, B], ENTRY).compare(branches, ip, retired=retired) is None) == right
+    assert (
+        Circuit([A, B], ENTRY, exit=EXIT).compare(branches, ip, retired=retired) is None
+    ) == right

@@ -10,11 +10,12 @@ TYPES = "cond uncond ind call ind_call ret ret ind_call ret uncond cond"
 @pytest.fixture
 def circuit_of():
     def circuit(elf):
-        lap = [
-            Edge(elf.address(f"from_{n}"), elf.address(f"to_{n}"), kind)
-            for n, kind in enumerate(TYPES.split())
-        ]
-        return Circuit(lap, Edge(elf.address("from_entry"), lap[-1].target, "uncond"), elf.describe)
+        def edge(name, kind):
+            return Edge(elf.address(f"from_{name}"), elf.address(f"to_{name}"), kind)
+
+        lap = [edge(n, kind) for n, kind in enumerate(TYPES.split())]
+        entry = Edge(elf.address("from_entry"), lap[-1].target, "uncond")
+        return Circuit(lap, entry, elf.describe, edge("exit", "cond"))
 
     return circuit
 

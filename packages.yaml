@@ -54,6 +54,7 @@ llvm-22: {program: llvm-ar-22}
 linux-perf: {program: perf}
 debootstrap: {program: debootstrap}
 mmdebstrap: {program: mmdebstrap}
+bubblewrap: {program: bwrap}
 libbpf-dev: {pkg-config: libbpf}
 qemu-system-x86: {program: qemu-system-x86_64}
 udev: {program: udevadm}

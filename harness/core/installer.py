@@ -13,26 +13,33 @@ from harness.core.errors import HostError
 
 _APT_INSTALL = ["apt-get", "install", "-y", "--no-install-recommends"]
 _FAMILIES = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf", "arch": "pacman"}
+# Others may name their packages differently, or lack some of our cross compilers.
+_TRIED = {("debian", "12"), ("debian", "13")}
+
+
+def _os_release() -> dict[str, str]:
+    try:
+        return platform.freedesktop_os_release()
+    except OSError:
+        return {}
 
 
 def package_manager() -> str | None:
-    try:
-        release = platform.freedesktop_os_release()
-    except OSError:
-        return None
+    release = _os_release()
     names = [release.get("ID", ""), *release.get("ID_LIKE", "").split()]
     return next((_FAMILIES[name] for name in names if name in _FAMILIES), None)
 
 
 def install_line(packages: Sequence[str]) -> str:
-    # No other system has been tried, and some lack packages for our cross compilers.
-    if package_manager() != "apt":
-        return f"install your system's equivalents of Debian's {' '.join(packages)}"
+    release = _os_release()
+    if (release.get("ID"), release.get("VERSION_ID")) not in _TRIED:
+        names = " ".join(packages)
+        return f"install your system's equivalents of Debian's {names}, or use our Containerfile"
     return shlex.join([*(["sudo"] if os.geteuid() else []), *_APT_INSTALL, *packages])
 
 
 def install(packages: Sequence[str]) -> None:
-    """Install on Debian and Ubuntu; anywhere else, or without consent, say how to."""
+    """Install where there is apt; anywhere else, or without consent, say how to."""
     by_hand = f"some system packages are missing. To get them:\n  {install_line(packages)}"
     if package_manager() != "apt" or (os.geteuid() and not _may_use_sudo(packages)):
         raise HostError(by_hand)
@@ -47,5 +54,6 @@ def install(packages: Sequence[str]) -> None:
 def _may_use_sudo(packages: Sequence[str]) -> bool:
     if not (shutil.which("sudo") and sys.stdin and sys.stdin.isatty()):
         return False
-    print(f"Run `{install_line(packages)}`? [y/N] ", end="", file=sys.stderr, flush=True)
+    question = f"Install {' '.join(packages)} with `sudo apt-get`? [y/N] "
+    print(question, end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -7,12 +7,14 @@ from harness.build.preflight import host_problems
 from harness.core.errors import HostError
 from harness.core.installer import install_line
 from harness.core.store import Store
-from harness.inputs.packages import missing_packages, packages_for
+from harness.inputs.packages import ensure_packages, missing_packages, packages_for
 from harness.inputs.targets import load_target, target_names
 
 
-def doctor(names: Sequence[str]) -> int:
+def doctor(names: Sequence[str], install: bool = False) -> int:
     targets = [load_target(name) for name in names or target_names()]
+    if install:
+        ensure_packages(package for target in targets for package in packages_for(target))
     cache = Store().root
     problems = host_problems(cache)
     print("\n".join(problems) or f"cache: {cache} has room, and there is enough memory")

@@ -66,10 +66,28 @@ def test_a_compile_error_shows_its_first_diagnostic():
     assert first_diagnostic(f"  CC a.o\n{error}\nb.c:1:1: error: later\nmake: Error 1") == error
 
 
-def test_other_systems_are_told_the_install_line(monkeypatch):
+def test_a_system_without_apt_is_told_what_is_missing(monkeypatch):
     monkeypatch.setattr(installer.platform, "freedesktop_os_release", lambda: {"ID": "fedora"})
     with pytest.raises(HostError, match="equivalents of Debian's flex bison"):
         installer.install(["flex", "bison"])
+
+
+@pytest.mark.parametrize(
+    ("release", "tried"),
+    [
+        ({"ID": "debian", "VERSION_ID": "12"}, True),
+        ({"ID": "debian", "VERSION_ID": "13"}, True),
+        ({"ID": "debian"}, False),
+        ({"ID": "ubuntu", "ID_LIKE": "debian", "VERSION_ID": "24.04"}, False),
+        ({"ID": "fedora", "VERSION_ID": "43"}, False),
+        ({"ID": "arch"}, False),
+    ],
+)
+def test_an_install_line_is_given_only_where_it_was_tried(monkeypatch, release, tried):
+    monkeypatch.setattr(installer.platform, "freedesktop_os_release", lambda: release)
+    line = installer.install_line(["flex", "bison"])
+    assert line.endswith("apt-get install -y --no-install-recommends flex bison") == tried
+    assert line.endswith("Debian's flex bison, or use our Containerfile") != tried
 
 
 def test_a_link_error_shows_the_linkers_reason():

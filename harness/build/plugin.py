@@ -10,7 +10,7 @@ from harness.core.process import capture
 from harness.core.store import Store
 
 _SOURCES = PROJECT_DATA / "images/plugin"
-_FLAGS = ["-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-fvisibility=hidden"]
+_FLAGS = ["-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden"]
 
 
 def build_cpu_log_plugin(store: Store, qemu: Path) -> Path:

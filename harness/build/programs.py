@@ -13,7 +13,8 @@ from harness.core.errors import InputError
 from harness.core.store import Store
 from harness.inputs.programs import Program
 
-_FLAGS = ["-O2", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"]
+# Not -Werror: a newer compiler's warning must not stop a user's run. The tests add it.
+_FLAGS = ["-O2", "-g", "-Wall", "-Wextra", "-D_GNU_SOURCE"]
 
 # For a program, each gives the compiler's command and what identifies it in a key.
 Toolchain = Callable[[Store, Program], tuple[list[str], object]]

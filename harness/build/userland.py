@@ -58,7 +58,7 @@ def build_dropbear(store: Store, abi: Abi) -> Path:
             unpack(tarball, folder)
             shutil.copy(options, folder / "localoptions.h")
             compiler = f"{abi.prefix}gcc"
-            runner.run([compiler, "-O2", "-Wall", "-Wextra", "-Werror", "-c", shim], folder)
+            runner.run([compiler, "-O2", "-c", shim], folder)
             without = [f"--disable-{name}" for name in _DROPBEAR_WITHOUT.split()]
             configure = ["./configure", f"--host={abi.triple}", "--enable-static", *without]
             runner.run(

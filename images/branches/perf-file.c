@@ -21,7 +21,7 @@ void write_perf_file(const char *path, const struct perf_event_attr *attr, const
 		struct perf_event_attr attr;
 		struct section ids;
 	} head = {
-		.magic = "PERFILE2",
+		.magic = { 'P', 'E', 'R', 'F', 'I', 'L', 'E', '2' },
 		.header_size = offsetof(struct head, attr),
 		.event_size = sizeof(*attr) + sizeof(struct section),
 		.events = { offsetof(struct head, attr), sizeof(*attr) + sizeof(struct section) },

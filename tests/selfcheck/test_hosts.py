@@ -70,7 +70,9 @@ class Container:
 
     def run(self, argv):
         mounts = ["--bind", self.root, "/", "--dev", "/dev", "--proc", "/proc"]
-        jail = ["bwrap", "--unshare-pid", "--die-with-parent", *mounts, "--chdir", self.folder]
+        # An engine gives a container neither of these.
+        limits = ["--cap-drop", "CAP_SYS_ADMIN", "--cap-drop", "CAP_SYS_PTRACE", "--unshare-pid"]
+        jail = ["bwrap", *limits, "--die-with-parent", *mounts, "--chdir", self.folder]
         log = self.root.with_suffix(".log")
         with log.open("ab") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}

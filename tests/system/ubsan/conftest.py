@@ -102,7 +102,7 @@ def own_programs(target):
     found.append(Program("name-the-ends", target.abi, sources))
     found.append(Program("scenario", target.abi, (images / "explore/scenario.c",)))
     return [
-        program
+        replace(program, flags=(*program.flags, "-Werror"))
         for program in found
         if program.abi in target.abis
         and program.toolchain != "clang-bpf"

@@ -11,7 +11,10 @@ import click
 from bench.measure import HEADING
 from harness.core.errors import PerfproofError
 
-ROWS = ("run", "suites", "edit", "emulator", "emulator_arm64", "reader", "cold")
+ROWS = (
+    *("run", "release", "suites", "edit", "affected", "verify"),
+    *("emulator", "emulator_arm64", "reader", "cold"),
+)
 
 
 @click.command()

@@ -18,6 +18,7 @@ from harness.core.process import Argv, command_line, spawn, whole_environment
 T = TypeVar("T")
 PERFPROOF = [sys.executable, "-m", "harness"]
 BENCH = Path(__file__).parent
+TARGETS = ("arm64", "x86-cet")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from bench.measure import BENCH, PERFPROOF, Row, in_turns, seconds_of, timed
+from bench.measure import BENCH, PERFPROOF, TARGETS, Row, in_turns, seconds_of, timed
 from harness.build.artifacts import build_target
 from harness.core.errors import HostError
 from harness.core.process import spawn
@@ -23,7 +23,7 @@ from harness.vm.qemu import BootSpec, qemu_command
 
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
-    for name in ("arm64", "x86-cet"):
+    for name in TARGETS:
         spec = boot_spec(build_target(load_target(name), KernelChoice()))
         ours = _warm_run(name, KernelChoice())
         times = in_turns(3 * rounds, {"run": seconds_of(ours), "boot": partial(_bare_boot, spec)})

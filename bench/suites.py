@@ -4,18 +4,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.measure import PERFPROOF, Row, in_turns, seconds_of, timed
+from bench.measure import PERFPROOF, TARGETS, Row, in_turns, seconds_of, timed
 from harness.core.process import cores
-
-_SECONDS_ON_TWO_CORES = {"arm64": 20, "x86-cet": 40}
 
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
-    for name, budget in _SECONDS_ON_TWO_CORES.items():
+    for name in TARGETS:
         timed([*PERFPROOF, "build", name])
         suite = [*PERFPROOF, "test", name, "--out", str(folder)]
         ours = in_turns(rounds, {name: seconds_of(suite)})[name]
-        # Once: it is the sum of over a hundred boots.
+        # Once: it is the sum of hundreds of boots.
         booting = timed([*suite, f"--jobs={cores()}", "--guests=booted"]).seconds
         yield Row(f"The {name} suite", ours, "A boot for each case", booting, 0.2)
-        yield Row(f"The {name} suite", ours, "Its budget", budget, 1)

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Each warm suite against that of an earlier release, as a whole and for each case."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.measure import BENCH, PERFPROOF, Row, in_turns, seconds_of, timed
+from harness.core.process import Argv, capture
+from harness.core.store import Store
+
+_RELEASE = "4e6309b"
+_GOALS = {"arm64": 2, "x86-cet": 1.5}
+
+
+def measure(folder: Path, rounds: int) -> Iterator[Row]:
+    # At a path that stays, with a cache of its own, so that it is built once and disturbs nothing.
+    with Store().locked(f"bench-{_RELEASE}") as home:
+        clone, apart = home / "clone", {"PERFPROOF_CACHE": str(home / "cache"), "PYTHONPATH": ""}
+        if not clone.exists():
+            capture(["git", "clone", "--no-checkout", BENCH.parent, clone])
+        capture(["git", "-C", clone, "checkout", _RELEASE])
+        timed(["make", ".venv/installed"], apart, clone)
+        old: Argv = [clone / ".venv/bin/perfproof"]
+        for name, goal in _GOALS.items():
+            ours = seconds_of([*PERFPROOF, "test", name, "--out", folder / "ours"])
+            theirs = seconds_of([*old, "test", name, "--out", folder / "theirs"], apart)
+            # The first run builds, and some checks build programs of their own.
+            ours(), theirs()
+            times = in_turns(rounds, {"ours": ours, "theirs": theirs})
+            cases = {side: _cases(folder / side) for side in times}
+            each = {side: 1000 * times[side] / cases[side] for side in times}
+            work, against = f"Each of {cases['ours']} {name} cases", f"Each of {cases['theirs']}"
+            yield Row(work, each["ours"], f"{against} at {_RELEASE}", each["theirs"], 0.5, "ms")
+            yield Row(f"The {name} suite", times["ours"], f"At {_RELEASE}", times["theirs"], goal)
+
+
+def _cases(results: Path) -> int:
+    return len(json.loads((results / "results.json").read_text())["tests"])

@@ -15,7 +15,7 @@ KERNEL_OPTIONS = $${KERNEL:+--kernel "$$KERNEL"} $${PATCH:+--patch "$$PATCH"} \
 
 .NOTPARALLEL:
 .PHONY: help test-arm64 test-x86-cet check test test-emulator test-system format lock
-.PHONY: nightly selfcheck bench
+.PHONY: test-gpu nightly selfcheck bench
 
 help:
 	@grep -h '^[a-z0-9-]*:.*## ' Makefile | sed 's/:.*## /\t/' | expand -t 16
@@ -38,9 +38,13 @@ test-emulator: .venv/installed ## the CPU features that patches/qemu adds
 	@$(PERFPROOF) test arm64 --jobs 2 -- tests/emulator_arm64
 
 test-system: .venv/installed-dev ## the harness itself, end to end
-	$(BIN)/pytest -q -n 2 --dist loadfile --durations 25 -m 'not slow' tests/system tests/released/test_checks.py
+	$(BIN)/pytest -q -n 2 --dist loadfile --durations 25 -m 'not slow' tests/system tests/released/test_checks.py \
+		tests/gpu/test_static_data.py
 
 test: check test-arm64 test-x86-cet test-emulator test-system ## all of the above
+
+test-gpu: .venv/installed-dev ## the UBSan offload on an NVIDIA GPU
+	$(BIN)/pytest -s tests/gpu/test_on_a_gpu.py
 
 nightly: .venv/installed ## judge a kernel on both targets, with all reports [KERNEL= KERNEL_IMAGE= BASELINE= FAIL_ON= OUT= CPU= EXPLORE=]
 	@$(PERFPROOF) nightly $(KERNEL_OPTIONS) $${BASELINE:+--baseline "$$BASELINE"} $${OUT:+--out "$$OUT"} \

@@ -27,6 +27,7 @@ openssh-client: {program: ssh}
 gdb: {program: gdb}
 gdb-multiarch: {program: gdb-multiarch}
 clang: {program: clang}
+libclang-rt-dev: {file: /usr/share/doc/libclang-rt-dev/copyright}
 clang-22: {program: clang-22}
 libclang-rt-22-dev: {file: /usr/lib/llvm-22/lib/clang/22/lib/linux}
 llvm: {program: llvm-symbolizer}

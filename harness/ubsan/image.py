@@ -43,13 +43,17 @@ Field = Location | Type | int
 class Image:
     """Addresses here are those of the file, before a loader has moved anything."""
 
-    def __init__(self, path: Path, abi: Abi) -> None:
+    def __init__(self, path: Path, abi: Abi | None) -> None:
         self.elf = Elf(path)
         self.abi = abi
         self.word = self.elf.bits // 8
         self._segments: dict[range, bytes] = {}
         self._addends: dict[int, int] = {}
-        self.id = b""
+        self.id, self.header = b"", 0
+        self._load()
+
+    def _load(self) -> None:
+        path = self.elf.path
         with reading_elf(path) as elf:
             for segment in elf.iter_segments("PT_LOAD"):
                 start = segment["p_vaddr"]
@@ -102,7 +106,7 @@ class Image:
     def frames(self, return_address: int) -> list[tuple[str, str]]:
         """Function and file:line of a call, then of those that it is inlined into."""
         call = self._call_before(return_address)
-        if not self.elf.describe(call):
+        if not (self.abi and self.elf.describe(call)):
             return []
         places = source_places(self.elf.path, self.abi.prefix, [call])[call]
         return [(place.function, str(place)) for place in places]

@@ -14,7 +14,7 @@ _PACKET = struct.Struct("<QQ16s16s8sBB6s")
 _LETTER = struct.Struct(f"<{_PACKET.size}sQ{IMAGE_ID_BYTES}sI")
 _PORT = 128
 _DEVICE_FLAG, _HOST_FLAG = _LETTER.size, _LETTER.size + 4
-_TICKETS, _PATIENCE, _STAMP = (PORTS * _PORT + 4 * word for word in range(3))
+_TICKETS, _PATIENCE, _WITHDRAWN, _STAMP = (PORTS * _PORT + 4 * word for word in range(4))
 
 
 class Undecodable(Exception):
@@ -95,8 +95,9 @@ class Mailbox:
         return sorted(due.values(), key=lambda letter: letter.ticket)
 
     def newly_lost(self) -> int:
-        """Reports begun and never taken, since the last call. Ask once the ports are empty."""
-        before, self._written_off = self._written_off, (self.tickets - self._taken) % (1 << 32)
+        """Reports neither taken nor withdrawn, since the last call. Ask once the ports are empty."""
+        settled = self._taken + int.from_bytes(self._page[_WITHDRAWN : _WITHDRAWN + 4], "little")
+        before, self._written_off = self._written_off, (self.tickets - settled) % (1 << 32)
         return max(0, self._written_off - before)
 
     def _peek(self) -> dict[int, Letter]:

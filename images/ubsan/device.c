@@ -128,13 +128,24 @@ static struct port *try_ports(struct mailbox *mailbox, bool fatal)
 	return 0;
 }
 
-static struct port *claim_port(struct mailbox *mailbox, bool fatal)
+static bool is_repeat(const struct check *check)
 {
-	uint32_t pauses = fatal || !load(&host_is_silent) ? load(&mailbox->patience) : 0;
+	return !check->fatal && was_sent(site_of(check));
+}
+
+static struct port *claim_port(struct mailbox *mailbox, const struct check *check)
+{
+	uint32_t pauses = check->fatal || !load(&host_is_silent) ? load(&mailbox->patience) : 0;
 	struct port *port;
 
-	while (!(port = try_ports(mailbox, fatal)) && pauses--)
+	while (!(port = try_ports(mailbox, check->fatal)) && pauses--) {
 		ubsan_pause();
+		/* On a GPU, thousands of threads pass the filter before the first has sent. */
+		if (is_repeat(check)) {
+			add(&mailbox->withdrawn, 1);
+			return 0;
+		}
+	}
 	store(&host_is_silent, !port);
 	return port;
 }
@@ -173,24 +184,23 @@ static void wait_before_trap(struct mailbox *mailbox, struct port *port)
 
 void ubsan_report(const struct check *check)
 {
-	uintptr_t site = site_of(check);
 	struct port *port;
 	struct link link;
 	uint32_t ticket;
 
-	if (!check->fatal && was_sent(site))
+	if (is_repeat(check))
 		return;
 
 	ubsan_open(&link);
 	add(&sending, 1);
 	ticket = add(&link.mailbox->tickets, 1);
-	port = claim_port(link.mailbox, check->fatal);
+	port = claim_port(link.mailbox, check);
 	if (port) {
 		fill(port, check, &link.image);
 		port->ticket = ticket;
 		hand_over(port);
 		/* Only now, so that no thread relies on a report that is still unsent. */
-		note_sent(site);
+		note_sent(site_of(check));
 	}
 	add(&sending, -1);
 

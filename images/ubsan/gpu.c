@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The hooks for amdgcn and nvptx64. This compiles, and has never run on a GPU. */
+/* The hooks for amdgcn and nvptx64. This links, and has never run on a GPU. */
 #include "device.h"
 
-/* A launcher would set these: memory that is coherent with the host's, and the code object. */
+/* harness/ubsan/gpu.py sets these: memory that is coherent with the host's, and the code object. */
 struct mailbox *ubsan_mailbox;
 struct image ubsan_image;
 

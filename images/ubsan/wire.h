@@ -40,11 +40,13 @@ struct port {
 
 struct mailbox {
 	struct port ports[PORTS];
-	/* Reports begun. Those that the host never takes were lost, however that came about. */
+	/* Reports begun. Those that are neither taken nor withdrawn were lost. */
 	uint32_t tickets;
 	/* How many pauses one wait may last. */
 	uint32_t patience;
-	uint8_t for_the_host[120];
+	/* Reports given up because another thread had sent their site meanwhile. */
+	uint32_t withdrawn;
+	uint8_t for_the_host[116];
 };
 
 _Static_assert(sizeof(struct packet) == 64, "a packet has 64 bytes");

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.core.errors import HostError
+from harness.ubsan import wire
 from harness.ubsan.reports import BadPacket
 
 TRAPPED = {128 + signal.SIGILL, 128 + signal.SIGTRAP}
@@ -56,6 +57,22 @@ def test_threads_report_each_site_once(stress):
     outcome = stress("threads")
     assert (sites(outcome), outcome.lost) == (list(range(SITES)), 0)
     assert outcome.packets > SITES, "the host had no repeat to drop"
+
+
+def test_waiting_threads_stand_down_once_their_site_is_sent(host, abi, patience, monkeypatch):
+    patience(60_000)
+    before = host.mailbox.tickets
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(without_host, host, f"stress-{abi}", "queue-at-one-site")
+        while host.mailbox.tickets < before + ORDINARY_PORTS + 4 and not running.done():
+            time.sleep(0.01)
+        # Only the first port is emptied, for four threads.
+        with monkeypatch.context() as briefly:
+            briefly.setattr(wire, "PORTS", 1)
+            assert len(host.mailbox.take()) == 1
+        assert running.result(timeout=30).status == 0
+    outcome = host.run(["true"])
+    assert (sites(outcome), outcome.lost) == ([0, *range(2, ORDINARY_PORTS + 1)], 0)
 
 
 def test_a_signal_handler_can_report(stress):

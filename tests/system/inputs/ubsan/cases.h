@@ -13,6 +13,9 @@ extern "C"
 #endif
 void add_case(void (*run)(void));
 
+#ifdef CASES_ARE_LISTED
+#define CASE(name) static void name(void)
+#else
 #define CASE(name)							\
 	static void name(void);						\
 	__attribute__((constructor)) static void add_##name##_case(void)	\
@@ -20,3 +23,4 @@ void add_case(void (*run)(void));
 		add_case(name);						\
 	}								\
 	static void name(void)
+#endif

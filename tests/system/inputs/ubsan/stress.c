@@ -54,6 +54,13 @@ static void *abort_at_first_site(void *thread)
 	return abort_at_own_site(0);
 }
 
+static void *hit_first_site(void *thread)
+{
+	pthread_barrier_wait(&start);
+	hit(0);
+	return thread;
+}
+
 static void in_threads(int count, void *(*function)(void *))
 {
 	pthread_t threads[THREADS];
@@ -108,6 +115,10 @@ int main(int argc, char **argv)
 			result = largest + 1;
 	} else if (!strcmp(scenario, "threads")) {
 		in_threads(THREADS, hit_every_site);
+	} else if (!strcmp(scenario, "queue-at-one-site")) {
+		for (int i = 1; i <= 27; i++)
+			hit(i);
+		in_threads(THREADS, hit_first_site);
 	} else if (!strcmp(scenario, "signals")) {
 		hit_between_signals();
 	} else if (!strcmp(scenario, "one-fatal-site")) {

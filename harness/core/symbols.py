@@ -28,6 +28,7 @@ class SymbolTable:
     def __init__(self, symbols: Iterable[Symbol]) -> None:
         self._symbols = sorted(symbols, key=lambda s: (s.address, s.size, s.name))
         self._addresses = [symbol.address for symbol in self._symbols]
+        self._matches: dict[str, list[str]] = {}
 
     @classmethod
     def from_kallsyms(cls, text: str) -> Self:
@@ -50,9 +51,9 @@ class SymbolTable:
 
     def matching(self, pattern: str) -> dict[str, range]:
         """The addresses of each symbol whose whole name matches."""
-        found = (
-            self._by_name[name][-1] for name in filter(re.compile(pattern).fullmatch, self._by_name)
-        )
+        if pattern not in self._matches:
+            self._matches[pattern] = list(filter(re.compile(pattern).fullmatch, self._by_name))
+        found = (self._by_name[name][-1] for name in self._matches[pattern])
         return {
             symbol.name: range(symbol.address, symbol.address + symbol.size) for symbol in found
         }

@@ -110,7 +110,7 @@ def test_both_targets_pass_on_debian_13(tmp_path, gcc):
     container.run(container.command)
 
     for target in ("arm64", "x86-cet"):
-        folder = container.path(container.folder) / "results" / target
+        (folder,) = container.path(container.folder).glob(f"results/{target}-*")
         assert re.search(rf"Linux version .*gcc.*\) {gcc}\.", (folder / "console.log").read_text())
         statuses = [t["status"] for t in json.loads((folder / "results.json").read_text())["tests"]]
         assert set(statuses) <= {"pass", "xfail"}

@@ -26,8 +26,8 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
 
     def after_an_edit(*options: str) -> float:
         edited = source.replace(head, f'{head}\tasm volatile("" : : "r"({next(edits)}UL));\n')
-        sides = (text.splitlines(keepends=True) for text in (source, edited))
-        patch.write_text("".join(difflib.unified_diff(*sides, f"a/{_FILE}", f"b/{_FILE}")))
+        old, new = (text.splitlines(keepends=True) for text in (source, edited))
+        patch.write_text("".join(difflib.unified_diff(old, new, f"a/{_FILE}", f"b/{_FILE}")))
         return timed([*suite, "--patch", patch, *options]).seconds
 
     # The first run notes what each case reaches, and brings the work tree up to date.

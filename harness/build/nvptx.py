@@ -31,7 +31,9 @@ def compile_to_ptx(source: Path, flags: Sequence[str]) -> str:
 
 def link_cubin(program: str, architecture: str) -> bytes:
     """PROGRAM is PTX that defines gpu_main(). ARCHITECTURE is the GPU's, such as sm_90."""
-    modules = {name: _clang(_RUNTIME / name, ["-O2"]) for name in ("handlers.c", "device.c", "gpu.c")}
+    modules = {
+        name: _clang(_RUNTIME / name, ["-O2"]) for name in ("handlers.c", "device.c", "gpu.c")
+    }
     modules["entry"] = (_RUNTIME / "entry.ptx").read_text()
     return _link({"program": program + _table_of_statics(program), **modules}, architecture)
 
@@ -77,6 +79,8 @@ def _link(modules: Mapping[str, str], architecture: str) -> bytes:
         log = bytearray(nvjitlink.get_error_log_size(linker))
         nvjitlink.get_error_log(linker, log)
         said = log.rstrip(b"\0").decode(errors="replace").strip()
-        raise InputError(f"the program does not link for {architecture}:\n{said or error}") from None
+        raise InputError(
+            f"the program does not link for {architecture}:\n{said or error}"
+        ) from None
     finally:
         nvjitlink.destroy(linker)

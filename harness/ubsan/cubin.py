@@ -26,7 +26,7 @@ class CubinImage(Image):
         self.id = hashlib.sha256(self.elf.path.read_bytes()).digest()[:IMAGE_ID_BYTES]
         with reading_elf(self.elf.path) as elf:
             symbols = _symbols(elf)
-            (table,) = symbols.get_symbol_by_name(STATICS) or ()
+            (table,) = symbols.get_symbol_by_name(STATICS) or []
             pointers = _pointers(elf, table["st_shndx"])
             rows = range(table["st_value"], table["st_value"] + table["st_size"], self.word)
             listed = (pointers[row][0] for row in rows if row in pointers)

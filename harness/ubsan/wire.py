@@ -95,7 +95,7 @@ class Mailbox:
         return sorted(due.values(), key=lambda letter: letter.ticket)
 
     def newly_lost(self) -> int:
-        """Reports neither taken nor withdrawn, since the last call. Ask once the ports are empty."""
+        """Those neither taken nor withdrawn since the last call. Ask once the ports are empty."""
         settled = self._taken + int.from_bytes(self._page[_WITHDRAWN : _WITHDRAWN + 4], "little")
         before, self._written_off = self._written_off, (self.tickets - settled) % (1 << 32)
         return max(0, self._written_off - before)

@@ -26,10 +26,11 @@ def test_a_warning_stops_no_build(tmp_path):
     assert build_plugin(store, qemu, source.parent, "new").exists()
 
 
-def test_the_plugins_have_no_warning():
+def test_the_plugins_and_ubsans_runtime_have_no_warning():
     qemu = build_target(TARGET, KernelChoice()).qemu
     glib = capture(["pkg-config", "--cflags", "glib-2.0"]).stdout.decode().split()
-    sources = [*PROJECT_DATA.glob("images/plugin/*.c"), *PROJECT_DATA.glob("images/coverage/*.c")]
+    patterns = ("plugin/*.c", "coverage/*.c", "ubsan/linux.c")
+    sources = [path for pattern in patterns for path in PROJECT_DATA.glob(f"images/{pattern}")]
     flags = ["-fsyntax-only", "-Wall", "-Wextra", *glib, f"-I{qemu.parent}"]
     done = subprocess.run(["gcc", *flags, *sources], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

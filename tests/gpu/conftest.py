@@ -38,8 +38,8 @@ class Cases:
     expected: list
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _clang():
+@pytest.fixture(scope="session")
+def clang():
     ensure_packages(["clang", "libclang-rt-dev"])
 
 
@@ -57,14 +57,14 @@ def cubin_of():
 
 
 @pytest.fixture(scope="session")
-def stress():
+def stress(clang):
     """As PTX, with checks and without."""
     both = (["-O1"], ["-O1", "-fno-sanitize=all"])
     return [nvptx.compile_to_ptx(INPUTS / "gpu-stress.c", flags) for flags in both]
 
 
 @pytest.fixture(scope="session", params=[(f, form) for f in KINDS for form in FORMS], ids="-".join)
-def cases(request, tmp_path_factory):
+def cases(request, tmp_path_factory, clang):
     file, form = request.param
     source, program = INPUTS / "gpu-cases.c", tmp_path_factory.mktemp("host") / "cases"
     found = re.findall(r"^CASE\((\w+)\)", (INPUTS / file).read_text() + source.read_text(), re.M)

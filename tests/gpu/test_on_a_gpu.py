@@ -13,22 +13,25 @@ import pytest
 from harness.core.errors import HostError
 from harness.ubsan.gpu import find_gpu
 
-try:
-    ARCHITECTURE = find_gpu()
-except HostError as error:
-    pytest.fail(str(error), pytrace=False)
-
 # As in gpu-stress.c.
 ONE_SITE, THOUSAND_SITES, FATAL, NO_FAILURE = range(4)
 MILLION = {"blocks": 4096, "threads": 256}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def architecture():
+    try:
+        return find_gpu()
+    except HostError as error:
+        pytest.exit(str(error), error.exit_code)
+
+
 @pytest.fixture
-def launch(cubin_of):
+def launch(cubin_of, architecture):
     def run(ptx, argument, **options):
         program = [sys.executable, Path(__file__).with_name("launch.py")]
         asked = json.dumps({"argument": argument, **options})
-        said = subprocess.check_output([*program, cubin_of(ptx, ARCHITECTURE), asked], timeout=300)
+        said = subprocess.check_output([*program, cubin_of(ptx, architecture), asked], timeout=300)
         return SimpleNamespace(**json.loads(said))
 
     return run

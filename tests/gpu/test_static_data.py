@@ -76,7 +76,7 @@ def test_the_plain_program_has_no_check(stress, cubin_of):
     ("text", "reason"),
     [("void gpu_main(", "does not compile"), ("int main(void) { return 0; }", "gpu_main")],
 )
-def test_a_file_that_does_not_build_says_why(tmp_path, text, reason):
+def test_a_file_that_does_not_build_says_why(clang, tmp_path, text, reason):
     (tmp_path / "a.c").write_text(text)
     with pytest.raises(InputError, match=reason):
         link_cubin(compile_to_ptx(tmp_path / "a.c", []), ARCHITECTURE)

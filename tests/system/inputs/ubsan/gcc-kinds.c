@@ -53,8 +53,10 @@ static struct {
 CASE(index_too_large) { KEEP(padded.array[HIDE(int, 5)]); }
 CASE(index_negative) { KEEP(padded.array[HIDE(short, -2)]); }
 CASE(index_64) { KEEP(padded.array[HIDE(long long, -3)]); }
+#ifndef __NVPTX__
 CASE(empty_array) { char array[HIDE(int, 0)]; KEEP(&array); }
 CASE(negative_array) { char array[HIDE(long long, -4)]; KEEP(&array); }
+#endif
 
 CASE(float_to_int) { KEEP((int)HIDE(float, 3e9f)); }
 CASE(float_to_char) { KEEP((unsigned char)HIDE(float, -1.25f)); }

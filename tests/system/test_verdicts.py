@@ -42,6 +42,11 @@ def test_a_pc_that_is_wrong_now_and_then_fails_its_own_check(perfproof, results)
     assert "The check: During a system call the user registers" in done.stdout
 
 
+def test_a_slow_actor_is_not_blamed_on_the_kernel(perfproof, inputs, results):
+    perfproof("test", "arm64", "--out", "out", "--", inputs / "checks_with_a_slow_actor.py")
+    assert results()["test_waiting_hits_no_kprobe"]["status"] == "pass"
+
+
 def test_what_a_users_checks_did_is_told_as_it_was(perfproof, inputs, results, tmp_path):
     (tmp_path / "mine").mkdir()
     shutil.copy(inputs / "checks_of_a_user.py", tmp_path / "mine/test_own.py")

@@ -10,6 +10,7 @@ from harness.core.process import Argv, capture
 from harness.core.store import Store
 
 _RELEASE = "4e6309b"
+_WITH_THE_CPU_LOG = "test_busybox_against_the_cpu"
 _GOALS = {"arm64": 2, "x86-cet": 1.5}
 
 
@@ -25,8 +26,10 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         for name, goal in _GOALS.items():
             ours = seconds_of([*PERFPROOF, "test", name, "--out", folder / "ours"])
             theirs = seconds_of([*old, "test", name, "--out", folder / "theirs"], apart)
-            # The first run builds, and some checks build programs of their own.
-            ours(), theirs()
+            # This builds all that a suite needs, the CPU's log among it.
+            warm_up = ["test", name, "--check", _WITH_THE_CPU_LOG, "--out", str(folder / "warm")]
+            timed([*PERFPROOF, *warm_up])
+            timed([*old, *warm_up], apart)
             times = in_turns(rounds, {"ours": ours, "theirs": theirs})
             cases = {side: _cases(folder / side) for side in times}
             each = {side: 1000 * times[side] / cases[side] for side in times}

@@ -31,7 +31,7 @@ check: .venv/installed-dev ## lint, types and unit tests; builds no kernel
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest -q tests/unit tests/released --ignore tests/released/test_checks.py
+	$(BIN)/pytest -q -n 2 tests/unit tests/released --ignore tests/released/test_checks.py
 
 test-emulator: .venv/installed ## the CPU features that patches/qemu adds
 	@$(PERFPROOF) test x86-cet --jobs 2 -- tests/emulator

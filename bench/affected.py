@@ -20,7 +20,7 @@ _TARGET, _FILE, _FUNCTION = "x86-cet", "arch/x86/events/intel/lbr.c", "intel_pmu
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
     source = (build_target(load_target(_TARGET), KernelChoice()).tree.read(_FILE) or b"").decode()
-    (head,) = re.findall(rf"^void {_FUNCTION}\(.*\n{{\n", source, re.M)
+    (head,) = re.findall(rf"^void {_FUNCTION}\([^)]*\)\n{{\n", source, re.M)
     suite: Argv = [*PERFPROOF, "test", _TARGET, "--out", folder / "results"]
     patch, edits = folder / "edit.patch", itertools.count(time.time_ns())
 

@@ -8,6 +8,7 @@ from harness.core.errors import InputError
 from harness.guest.event_names import Member, all_members, members, with_period
 
 LARGEST_STACK_DUMP = 32768
+_SOFTWARE_EVENTS = ("cpu-clock", "task-clock", "faults", "page-faults")
 
 # perf's words for a branch filter, and the types of user branch that each lets pass.
 BRANCH_FILTERS = {
@@ -53,6 +54,11 @@ class Plan:
     @property
     def members(self) -> list[Member]:
         return all_members(self.events)
+
+    @property
+    def may_use_a_counter(self) -> bool:
+        """If not, the CPU's log need not count instructions, which is slow."""
+        return any(member.base not in _SOFTWARE_EVENTS for member in self.members)
 
     @property
     def call_graph(self) -> str | None:

@@ -68,10 +68,12 @@ class Reference:
         memory = (request and request.memory) or max(spec.memory_mib, 1024)
         return replace(spec, cmdline=(*spec.cmdline, *_CMDLINE), memory_mib=memory)
 
-    def plugin_argument(self, log: Path, *, keep_calls: bool, follow_branches: bool) -> str:
+    def plugin_argument(
+        self, log: Path, *, keep_calls: bool, follow_branches: bool, count: bool = True
+    ) -> str:
         switches = {
             "calls": keep_calls,
-            "count": self.has("exact-counts"),
+            "count": count and self.has("exact-counts"),
             "branches": follow_branches and self.has("branch-stack"),
         }
         options = [

@@ -39,11 +39,13 @@ class Witness:
         keep_calls: bool,
         request: RunRequest | None = None,
         follow_branches: bool = True,
+        count_instructions: bool = True,
     ) -> None:
         self._artifacts = artifacts
         self._log = log
         self._keep_calls = keep_calls
         self._follow_branches = follow_branches
+        self._count_instructions = count_instructions
         self._request = request
 
     @functools.cached_property
@@ -56,7 +58,10 @@ class Witness:
         self._reference = Reference(self._artifacts, cpu)
         spec = self._reference.boot_spec(self._request)
         plugin = self._reference.plugin_argument(
-            self._log, keep_calls=self._keep_calls, follow_branches=self._follow_branches
+            self._log,
+            keep_calls=self._keep_calls,
+            follow_branches=self._follow_branches,
+            count=self._count_instructions,
         )
         return replace(spec, arguments=(*spec.arguments, "-plugin", plugin))
 
@@ -164,7 +169,7 @@ class Witness:
         )
 
     def _fields(self, data: PerfData, log: CpuLog, plan: Plan, describe: Describe) -> list[Field]:
-        instructions = self._reference.instructions
+        instructions = self._reference.instructions if self._count_instructions else None
         has_clock = self._reference.has_clock and log.clock_is_stable
         return [
             TaskIds(of_any_task=plan.all_cpus),

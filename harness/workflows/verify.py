@@ -96,6 +96,7 @@ def _record_and_judge(
             keep_calls=plan.callchains,
             request=request,
             follow_branches=bool(plan.branch_filter),
+            count_instructions=plan.may_use_a_counter,
         )
         with VirtualMachine(witness.boot_spec(request.cpu), out / "console.log") as machine:
             if question.root:

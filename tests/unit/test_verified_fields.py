@@ -187,3 +187,16 @@ def test_each_event_has_the_period_of_its_kind():
 def test_a_plan_that_cannot_work_is_refused(options, reason):
     with pytest.raises(InputError, match=reason):
         Plan(**options)
+
+
+@pytest.mark.parametrize(
+    ("events", "counted"),
+    [
+        (("cpu-clock:u", "page-faults"), False),
+        (("task-clock", "cycles"), True),
+        (("{cpu-clock,instructions:u}:S",), True),
+        (("cpu/event=0xc0/",), True),
+    ],
+)
+def test_instructions_are_counted_for_any_event_that_may_be_a_counter(events, counted):
+    assert Plan(events).may_use_a_counter == counted

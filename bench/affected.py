@@ -15,23 +15,28 @@ from harness.core.process import Argv
 from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
 
-_TARGET, _FILE, _FUNCTION = "x86-cet", "arch/x86/events/intel/lbr.c", "intel_pmu_lbr_read"
+_TARGET, _FILE = "x86-cet", "arch/x86/events/intel/lbr.c"
+# The first runs only for branch stacks, as most of the file does. The second runs in most samples.
+_FUNCTIONS = ("intel_pmu_lbr_filter", "intel_pmu_lbr_read")
 
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
     source = (build_target(load_target(_TARGET), KernelChoice()).tree.read(_FILE) or b"").decode()
-    (head,) = re.findall(rf"^void {_FUNCTION}\([^)]*\)\n{{\n", source, re.M)
-    suite: Argv = [*PERFPROOF, "test", _TARGET, "--out", folder / "results"]
+    suite: Argv = ["test", _TARGET, "--out", folder / "results"]
     patch, edits = folder / "edit.patch", itertools.count(time.time_ns())
 
-    def after_an_edit(*options: str) -> float:
+    def after_an_edit(function: str, command: Argv) -> float:
+        (head,) = re.findall(rf"\b{function}\([^);]*\)\n{{\n", source)
         edited = source.replace(head, f'{head}\tasm volatile("" : : "r"({next(edits)}UL));\n')
         old, new = (text.splitlines(keepends=True) for text in (source, edited))
         patch.write_text("".join(difflib.unified_diff(old, new, f"a/{_FILE}", f"b/{_FILE}")))
-        return timed([*suite, "--patch", patch, *options]).seconds
+        return timed([*PERFPROOF, *command, "--patch", patch]).seconds
 
-    # The first run notes what each case reaches, and brings the work tree up to date.
-    after_an_edit("--affected")
-    times = in_turns(rounds, {"some": partial(after_an_edit, "--affected"), "all": after_an_edit})
-    work = f"An edit to `{_FUNCTION}()`, then `test --affected`"
-    yield Row(work, times["some"], "The edit, then the whole suite", times["all"], 0.33)
+    # These note what each case reaches, and bring the work tree up to date.
+    timed([*PERFPROOF, *suite, "--affected"])
+    after_an_edit(_FUNCTIONS[0], ["build", _TARGET])
+    jobs = {name: partial(after_an_edit, name, [*suite, "--affected"]) for name in _FUNCTIONS}
+    times = in_turns(rounds, jobs | {"all": partial(after_an_edit, _FUNCTIONS[0], suite)})
+    for name in _FUNCTIONS:
+        work = f"An edit to `{name}()`, then `test --affected`"
+        yield Row(work, times[name], "The edit, then the whole suite", times["all"], 0.33)

@@ -53,7 +53,7 @@ class Container:
 
     def COPY(self, paths):
         source, destination = paths.split()
-        clone = ["git", "clone", "-q", PROJECT_DATA / source, self.path(destination)]
+        clone = ["git", "clone", "-q", "--no-local", PROJECT_DATA / source, self.path(destination)]
         subprocess.run(clone, check=True)
 
     def WORKDIR(self, folder):

@@ -47,7 +47,9 @@ def install(packages: Sequence[str]) -> None:
     prefix = [*(["sudo"] if os.geteuid() else []), "env", "DEBIAN_FRONTEND=noninteractive"]
     # An unrelated source that cannot be reached fails the update, and need not fail the install.
     subprocess.run([*prefix, "apt-get", "update", "-qq"], stdout=2, check=False)
-    if subprocess.run([*prefix, *_APT_INSTALL, "-q", *packages], stdout=2, check=False).returncode:
+    # Another run, or another of a run's jobs, may be installing too.
+    argv = [*prefix, *_APT_INSTALL, "-q", "-oDPkg::Lock::Timeout=600", *packages]
+    if subprocess.run(argv, stdout=2, check=False).returncode:
         raise HostError(f"apt-get failed, and {by_hand}")
 
 

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Each warm suite against that of an earlier release, as a whole and for each case."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench.measure import BENCH, PERFPROOF, Row, in_turns, seconds_of, timed
 from harness.core.process import Argv, capture
 from harness.core.store import Store
+from harness.report.results_file import read_results
 
 _RELEASE = "4e6309b"
 _WITH_THE_CPU_LOG = "test_busybox_against_the_cpu"
@@ -31,12 +31,8 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
             timed([*PERFPROOF, *warm_up])
             timed([*old, *warm_up], apart)
             times = in_turns(rounds, {"ours": ours, "theirs": theirs})
-            cases = {side: _cases(folder / side) for side in times}
+            cases = {side: len(read_results(folder / side).tests) for side in times}
             each = {side: 1000 * times[side] / cases[side] for side in times}
             work, against = f"Each of {cases['ours']} {name} cases", f"Each of {cases['theirs']}"
             yield Row(work, each["ours"], f"{against} at {_RELEASE}", each["theirs"], 0.5, "ms")
             yield Row(f"The {name} suite", times["ours"], f"At {_RELEASE}", times["theirs"], goal)
-
-
-def _cases(results: Path) -> int:
-    return len(json.loads((results / "results.json").read_text())["tests"])

@@ -5,7 +5,7 @@ import click
 @click.command("doctor")
 @click.option("--install", is_flag=True, help="First install the system packages that are missing.")
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
-def command(install: bool, targets: tuple[str, ...]) -> int:
+def command(targets: tuple[str, ...], install: bool) -> int:
     """Say what this machine lacks, and how to get it."""
     from harness.workflows.doctor import doctor
 

@@ -16,7 +16,7 @@ from harness.build.provenance import git_provenance
 from harness.build.qemu import build_qemu, qemu_tree
 from harness.build.ready_kernel import ReadyKernel, take_kernel
 from harness.build.toolchain import toolchain_identity
-from harness.build.tree import SourceTree, pinned_origin, user_origin
+from harness.build.tree import SourceTree, pinned_tree, user_origin
 from harness.build.userland import build_busybox, build_dropbear
 from harness.build.whole_config import packages_for_config, read_whole_config
 from harness.core.paths import PROJECT_DATA
@@ -101,7 +101,8 @@ def kernel_tree(store: Store, choice: KernelChoice, variant: Variant) -> SourceT
 
 
 def _pinned_kernel(store: Store, variant: Variant) -> SourceTree:
-    return SourceTree(pinned_origin(store, load_source("linux")), variant.patches)
+    patches, ours = variant.patches, variant.topic_patch_count
+    return pinned_tree(store, "linux", patches[:ours], patches[ours:])
 
 
 def build_target(

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from harness.build.runner import recipe
 from harness.build.toolchain import toolchain_identity
-from harness.build.tree import SourceTree, pinned_origin
+from harness.build.tree import SourceTree, pinned_tree
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import cores
 from harness.core.store import Store, digest
 from harness.inputs.patches import read_patches
-from harness.inputs.sources import load_source
 from harness.inputs.targets import Target, load_target
 
 SERIES = PROJECT_DATA / "patches/qemu"
@@ -29,7 +28,7 @@ _HAVE_PCI = {"MICROVM", "ARM_VIRT"}
 
 def qemu_tree(store: Store) -> SourceTree:
     patches = read_patches(SERIES) if SERIES.is_dir() else []
-    return SourceTree(pinned_origin(store, load_source("qemu")), patches)
+    return pinned_tree(store, "qemu", patches)
 
 
 def build_qemu(store: Store, tree: SourceTree, target: Target) -> Path:

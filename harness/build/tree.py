@@ -5,6 +5,7 @@ import contextlib
 import functools
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.build.git import Repository
@@ -14,7 +15,7 @@ from harness.build.user_tree import copy_tree, resolve_revision, snapshot
 from harness.core.errors import InputError
 from harness.core.store import Store, digest, file_digest
 from harness.inputs.patches import Patch
-from harness.inputs.sources import Source, fetch
+from harness.inputs.sources import Source, fetch, load_pin, load_source
 
 
 class Origin:
@@ -144,3 +145,16 @@ class SourceTree:
     def present(self) -> str:
         """The id, once the repository is sure to hold that tree."""
         return self.id if self.origin.repository.has(self.id) else self._apply()
+
+
+def pinned_tree(
+    store: Store, name: str, ours: Sequence[Patch], users: Sequence[Patch] = ()
+) -> SourceTree:
+    """OURS were made for the pin, and a stand-in may differ from it in the lines near a change.
+
+    There git may give up a hunk's outer lines of context, as many as patch(1) does by default.
+    """
+    source = load_source(name)
+    if source != load_pin(name):
+        ours = [replace(patch, options=(*patch.options, "-C1")) for patch in ours]
+    return SourceTree(pinned_origin(store, source), [*ours, *users])

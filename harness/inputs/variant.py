@@ -26,6 +26,8 @@ class Variant:
     # For each topic, which text is its change ("project", "mailed" or "none") and if fixes follow.
     topics: dict[str, dict[str, object]] = field(default_factory=dict)
     expected_failures: dict[str, str] = field(default_factory=dict)
+    # The user's own patches follow these.
+    topic_patch_count: int = 0
 
 
 def resolve_variant(choice: KernelChoice) -> Variant:
@@ -51,6 +53,7 @@ def resolve_variant(choice: KernelChoice) -> Variant:
         }
         if mailed:
             variant.expected_failures |= topic.fails_with_mailed
+    variant.topic_patch_count = len(variant.patches)
     variant.patches += further_patches(choice)
     return variant
 

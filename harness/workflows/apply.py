@@ -19,9 +19,10 @@ def try_choice(choice: KernelChoice) -> int:
     if not variant.patches:
         raise InputError("there is nothing to apply; pass --patch FILE or --with TOPIC")
     ensure_packages(["git"])
-    origin = kernel_tree(Store(), choice, variant).origin
+    tree = kernel_tree(Store(), choice, variant)
+    origin = tree.origin
     counts: Counter[str] = Counter()
-    for outcome in try_patches(origin.repository, origin.tree(), variant.patches):
+    for outcome in try_patches(origin.repository, origin.tree(), tree.patches):
         counts[outcome.state] += 1
         name = str(outcome.patch).removeprefix(f"{PROJECT_DATA}/")
         lines = [f"{outcome.state}: {name}", *(f"    {reason}" for reason in outcome.reasons)]

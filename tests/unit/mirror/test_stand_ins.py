@@ -10,6 +10,7 @@ from harness.build.tree import SourceTree, pinned_origin
 from harness.core.errors import HostError, InputError
 from harness.inputs import download
 from harness.inputs.choice import KernelChoice
+from harness.inputs.patches import Patch
 from harness.inputs.sources import fetch, load_pin, load_source
 from harness.inputs.stand_in import announce_stand_ins, obtain, with_stand_ins
 from harness.inputs.variant import Variant
@@ -115,6 +116,36 @@ def test_the_kernel_has_stand_ins_too(store, mirror, capsys):
     tree = kernel_tree(store, KernelChoice(), Variant([], {}))
     assert (tree.origin.identity["source"], tree.read("VERSION")) == ("linux 7.3.4", b"7.3.4")
     assert "Using linux 7.3.4 in place of the pinned linux 7.3.8" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("release", "text", "is_ours", "applies"),
+    [
+        ("7.3.4", "a b c d e f", False, True),
+        ("7.3.4", "A B c d E F", True, True),
+        ("7.3.4", "a b C d e f", True, False),
+        ("7.3.4", "A b c d e f", False, False),
+        ("7.3.8", "A b c d e f", True, False),
+    ],
+)
+def test_only_our_patches_may_lose_outer_context_and_only_on_a_stand_in(
+    store, mirror, monkeypatch, release, text, is_ours, applies
+):
+    def lines(words):
+        return "".join(f"{word}\n" for word in f"first {words} last".split())
+
+    tarball = mirror.tarball(lines(text))
+    monkeypatch.setattr(mirror, "tarball", lambda _: tarball)
+    mirror.pin("7.3.8", "linux")
+    mirror.publish(release, name="linux")
+    diff = b"--- a/VERSION\n+++ b/VERSION\n@@ -2,6 +2,7 @@\n a\n b\n c\n+new\n d\n e\n f\n"
+    variant = Variant([Patch("one", diff)], topic_patch_count=int(is_ours))
+    tree = kernel_tree(store, KernelChoice(), variant)
+    if applies:
+        assert tree.read("VERSION").decode() == lines(text.replace("c", "c new"))
+    else:
+        with pytest.raises(InputError, match="one does not apply"):
+            tree.read("VERSION")
 
 
 def test_a_copy_of_the_pin_ends_the_stand_in(store, mirror, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ STATICS = "ubsan_statics"
 
 _RUNTIME = PROJECT_DATA / "images/ubsan"
 # The oldest that CUDA 13 takes. Since sm_70, the threads of a warp can wait for each other.
-_TARGET = [
+TARGET_OPTIONS = [
     *("--target=nvptx64-nvidia-cuda", "-march=sm_75", "-ffreestanding"),
     *("-Xclang", "-target-feature", "-Xclang", "+ptx63"),
 ]
@@ -47,7 +47,9 @@ def _check_options(flags: Sequence[str]) -> list[str]:
 
 
 def _clang(source: Path, flags: Sequence[str]) -> str:
-    done = capture(["clang", *_TARGET, *flags, "-S", "-o-", "-xc", "--", source], check=False)
+    done = capture(
+        ["clang", *TARGET_OPTIONS, *flags, "-S", "-o-", "-xc", "--", source], check=False
+    )
     if done.returncode:
         said = done.stderr.decode(errors="replace").partition("PLEASE submit")[0].strip()
         raise InputError(f"{source} does not compile for nvptx64:\n{said}")

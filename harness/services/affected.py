@@ -17,7 +17,6 @@ from harness.core.store import Store, digest
 from harness.guest.reach import BOOT
 from harness.inputs.kconfig import read_config
 from harness.inputs.request import RunRequest
-from harness.inputs.variant import further_patches
 from harness.report.lcov import Reach
 
 
@@ -75,8 +74,8 @@ def affected_cases(request: RunRequest, artifacts: Artifacts) -> tuple[list[str]
         raise NothingRemembered("no run has yet noted what each check reaches") from None
     if not tree.origin.repository.has(memory.tree):
         raise NothingRemembered("the source of the run that noted what they reach is gone")
-    own = len(further_patches(request.kernel))
-    unpatched = SourceTree(tree.origin, tree.patches[: len(tree.patches) - own]).present()
+    of_topics = tree.patches[: artifacts.variant.topic_patch_count]
+    unpatched = SourceTree(tree.origin, of_topics).present()
     changed = _changed_functions(tree, unpatched)
     try:
         changed |= _changed_functions(tree, memory.tree)

@@ -6,6 +6,7 @@ import re
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from harness.build.nvptx import TARGET_OPTIONS
 from harness.build.sanitized import build_runtime
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
@@ -16,15 +17,7 @@ from harness.ubsan.kinds import kinds
 
 HANDLERS = {name for kind in kinds().values() for name in kind.handlers}
 AMDGCN = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-c"]
-NVPTX = [
-    "--target=nvptx64-nvidia-cuda",
-    "-march=sm_70",
-    "-Xclang",
-    "-target-feature",
-    "-Xclang",
-    "+ptx63",
-    "-S",
-]
+NVPTX = [*TARGET_OPTIONS, "-S"]
 
 
 def elf_symbols(path):

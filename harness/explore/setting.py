@@ -17,7 +17,6 @@ from harness.guest.reach import prepare_watch
 from harness.guest.reference import Reference
 from harness.inputs.programs import Program
 from harness.inputs.request import RunRequest
-from harness.inputs.variant import further_patches
 from harness.report.known import read_known
 from harness.vm.snapshot import with_snapshot
 
@@ -44,10 +43,11 @@ def palette_of(request: RunRequest, artifacts: Artifacts, reference: Reference) 
 
 def changed_addresses(request: RunRequest, artifacts: Artifacts) -> set[int]:
     """The code of the lines that --patch changes. Where it only takes away, of those around."""
-    tree, own = artifacts.tree, len(further_patches(request.kernel))
-    if not (own and artifacts.vmlinux) or request.kernel.image:
+    if not (request.kernel.patches and artifacts.vmlinux):
         return set()
-    hunks = changed_hunks(SourceTree(tree.origin, tree.patches[:-own]), tree)
+    tree = artifacts.tree
+    of_topics = tree.patches[: artifacts.variant.topic_patch_count]
+    hunks = changed_hunks(SourceTree(tree.origin, of_topics), tree)
     code = line_addresses(artifacts.vmlinux, artifacts.target.abi.prefix, hunks)
     return {
         address

@@ -2,6 +2,7 @@
 """`explore` on real kernels. tests/selfcheck/ has the long runs."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -44,6 +45,16 @@ def test_a_run_that_judges_nothing_is_not_green(perfproof, tmp_path):
     assert (
         "no sample was judged" in perfproof("explore", "arm64", "--replay", file, status=3).stdout
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "is_run"), [("spoil-a-field", True), ("fault-on-demand", False)])
+def test_the_summary_counts_the_patchs_lines_and_not_the_topics(perfproof, inputs, name, is_run):
+    options = "--patch", inputs / f"{name}.patch", "--seconds", 10, "--seed", 1
+    said = perfproof("explore", "arm64", *options, "--known", "upstream").stderr
+    ran, places = map(int, re.search(r"(\d+) of the (\d+) places in the changed", said).groups())
+    assert bool(ran) == is_run
+    assert ran < places
 
 
 @pytest.mark.slow

@@ -13,6 +13,7 @@ from harness.ubsan.reports import BadPacket
 
 TRAPPED = {128 + signal.SIGILL, 128 + signal.SIGTRAP}
 SITES = 2000
+FILTER_SLOTS = 1024
 ORDINARY_PORTS = 27
 
 
@@ -56,7 +57,7 @@ def test_a_report_is_taken_while_the_program_runs(host, stress):
 def test_threads_report_each_site_once(stress):
     outcome = stress("threads")
     assert (sites(outcome), outcome.lost) == (list(range(SITES)), 0)
-    assert outcome.packets > SITES, "the host had no repeat to drop"
+    assert outcome.packets - SITES >= SITES - FILTER_SLOTS, "the host had too few repeats to drop"
 
 
 def test_waiting_threads_stand_down_once_their_site_is_sent(host, abi, patience, monkeypatch):

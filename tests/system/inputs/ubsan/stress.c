@@ -115,6 +115,9 @@ int main(int argc, char **argv)
 			result = largest + 1;
 	} else if (!strcmp(scenario, "threads")) {
 		in_threads(THREADS, hit_every_site);
+		/* Threads that keep in step repeat nothing. The filter cannot hold all of these. */
+		for (int i = 0; i < SITES; i++)
+			hit(i);
 	} else if (!strcmp(scenario, "queue-at-one-site")) {
 		for (int i = 1; i <= 27; i++)
 			hit(i);

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # For --known upstream: bugs of plain and distribution kernels. docs/findings.md describes each.
-# A range holds the series in which a bug was seen, and those that its fix says have it.
+# A range holds the releases in which a bug was seen, and those that its fix says have it.
 format: 1
 failures:
   - checks: [test_skid_into_the_kernel_shows_no_kernel_register]
@@ -74,7 +74,7 @@ failures:
     link: *older
   - checks: [test_refresh_allows_so_many_overflows]
     symptom: "the count a tick after a refresh: expected 5, got 4"
-    kernels: {from: "6.17", to: "7.2"}
+    kernels: {from: "6.17", to: "7.3.4"}
     reason: An event that has used up a refresh stays stopped after the next one
     link: https://git.kernel.org/linus/fb3f6b21b04f1e8b8982e90e9bf62db9f0dcb5e4
   - checks: [explore]

@@ -95,9 +95,10 @@ def lose(tmp_path, monkeypatch):
         server.server_close()
 
 
-def make(goal, name, version):
-    """The inputs of a run that passed, and said that this release stood in."""
-    done = subprocess.run(["make", goal], cwd=PROJECT_DATA, capture_output=True, text=True)
+def make(goal, name, version, *settings):
+    """The results of a run that passed, and said that this release stood in."""
+    argv = ["make", goal, *settings]
+    done = subprocess.run(argv, cwd=PROJECT_DATA, capture_output=True, text=True)
     print(done.stderr, done.stdout[-3000:])
     assert done.returncode == 0
     assert f"Using {name} {version} in place of the pinned {load_pin(name)}" in done.stderr
@@ -105,7 +106,7 @@ def make(goal, name, version):
     results = json.loads(path.read_text())
     assert any(test["status"] == "pass" for test in results["tests"])
     assert results["inputs"]["stand_ins"][name]["used"] == f"{name} {version}"
-    return results["inputs"]
+    return results
 
 
 def assert_ran_on_qemu(inputs, version):
@@ -139,9 +140,13 @@ def test_the_mirrors_own_index_gives_a_stand_in_once(lose):
 @pytest.mark.parametrize("goal", ["test-x86-cet", "test-arm64", "test-emulator"])
 def test_the_qemu_series_passes_on_a_neighbour(lose, goal):
     stand_in(lose, QEMU, "arm64" if goal == "test-arm64" else "x86-cet")
-    assert_ran_on_qemu(make(goal, "qemu", QEMU.version), QEMU.version)
+    assert_ran_on_qemu(make(goal, "qemu", QEMU.version)["inputs"], QEMU.version)
 
 
 def test_the_topics_pass_on_a_neighbour(lose):
     stand_in(lose, LINUX, "x86-cet")
-    assert make("test-x86-cet", "linux", LINUX.version)["kernel"]["release"].startswith("7.3.4")
+    results = make("test-x86-cet", "linux", LINUX.version, "KNOWN=upstream")
+    assert results["inputs"]["kernel"]["release"].startswith(LINUX.version)
+    # This bug is the release's own.
+    excused = [t["name"] for t in results["tests"] if t["status"] == "xfail" and t.get("known")]
+    assert {name.partition("[")[0] for name in excused} == {"test_refresh_allows_so_many_overflows"}

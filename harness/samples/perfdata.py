@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Reading a perf.data file, record by record."""
 
+import functools
+import re
 import struct
 from collections import Counter
 from collections.abc import Iterator
@@ -103,15 +105,19 @@ class PerfData:
     def _walk(self, chunk: Chunk) -> int:
         """Fill in its samples, and return where the next chunk starts."""
         data, found, unpack = chunk.bytes, chunk.samples.append, RECORD.unpack_from
-        at, length = 0, len(data)
+        at, length, last_size = 0, len(data), 0
         while at + 8 <= length and not at % 8:
             kind, _, size = unpack(data, at)
             if size < 8 or at + size > length or not 0 < kind <= LAST_TYPE:
                 break
-            if kind == _SAMPLE:
-                found(at)
-            else:
+            if kind != _SAMPLE:
                 size += self._other_record(kind, chunk.offset + at, data[at + 8 : at + size])
+            elif size == last_size and (run := _run_of_samples(size).match(data, at)):
+                chunk.samples.extend(range(at, run.end(), size))
+                size = run.end() - at
+            else:
+                found(at)
+                last_size = size
             at += size
         if not at:
             kind, _, size = unpack(data[:8].ljust(8, b"\0"))
@@ -159,6 +165,14 @@ class PerfData:
         return MalformedData(
             self.path, offset, f"a {kind} record of {len(body) + 8} bytes: {problem}"
         )
+
+
+@functools.cache
+def _run_of_samples(size: int) -> re.Pattern[bytes]:
+    """Most recordings are long runs of one size, which this crosses far faster than a loop."""
+    header = RECORD.pack(_SAMPLE, 0, size)
+    kind, length = re.escape(header[:4]), re.escape(header[6:])
+    return re.compile(b"(?:%s..%s.{%d})+" % (kind, length, size - 8), re.DOTALL)
 
 
 def read_perf_data(path: Path, table: RegisterTable | None = None) -> tuple[PerfData, list[Sample]]:

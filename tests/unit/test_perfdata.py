@@ -63,6 +63,17 @@ def test_losses_are_counted(read, perf_file):
     assert (data.lost_records, data.lost_samples) == (10, 6)
 
 
+@pytest.mark.parametrize("depth", [2, 317])
+def test_a_run_of_like_samples_ends_at_another_size_or_kind(read, perf_file, depth):
+    """The sizes hold the bytes of a bracket and a newline. The larger file has two chunks."""
+    depths = [depth] * 4 + [depth + 1] * 3 + [depth] * 2000
+    records = [perf_file.record(SAMPLE, ip, n, *[10] * n) for ip, n in enumerate(depths)]
+    records.insert(10, perf_file.record(LOST, 100, 5, *[0] * depth))
+    data, samples = read([{"type": T.IP | T.CALLCHAIN}], records)
+    assert [(sample.ip, len(sample.callchain)) for sample in samples] == list(enumerate(depths))
+    assert data.lost_records == 5
+
+
 def test_deferred_callchain_joins_its_sample(read, perf_file):
     records = [
         perf_file.record(SAMPLE, 4, CONTEXT_KERNEL, 0x99, CONTEXT_USER_DEFERRED, 0xC00C),

@@ -2,6 +2,7 @@
 """python -m bench [ROW]..."""
 
 import importlib
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -22,6 +23,8 @@ ROWS = (
 @click.argument("names", nargs=-1, type=click.Choice(ROWS))
 def main(rounds: int, names: tuple[str, ...]) -> None:
     """Print the table of docs/performance.md. Leave the machine idle meanwhile."""
+    # Some containers set it. Each start would then compile our source, but not the other side's.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print(HEADING)
     for name in names or ROWS:
         with tempfile.TemporaryDirectory(prefix="perfproof-bench-") as folder:

@@ -34,11 +34,15 @@ class Row:
     def __str__(self) -> str:
         ratio = self.ours / self.theirs
         cells = (
-            *(self.work, f"{self.ours:.3g} {self.unit}"),
-            *(self.against, f"{self.theirs:.3g} {self.unit}"),
+            *(self.work, self._figure(self.ours)),
+            *(self.against, self._figure(self.theirs)),
             *(f"{ratio:.2f}", f"{self.goal:g}", "met" if ratio <= self.goal else "**missed**"),
         )
         return f"| {' | '.join(cells)} |"
+
+    def _figure(self, value: float) -> str:
+        """Three digits, with no exponent."""
+        return f"{float(f'{value:.3g}'):,g} {self.unit}"
 
 
 HEADING = "| Work | | Against | | Ratio | Goal | |\n|---|--:|---|--:|--:|--:|---|"

@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
+from harness import PerfData
 from harness.checks.bulk import assert_held_in_bulk
-from harness.samples import PerfData
 from harness.samples.holds import Hold
 
 path, windows, count = sys.argv[1:]

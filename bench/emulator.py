@@ -21,6 +21,7 @@ from harness.guest.boot import boot_spec
 from harness.guest.guest import Evidence, Guest
 from harness.inputs.choice import KernelChoice
 from harness.inputs.programs import Program
+from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
 from harness.vm.machine import VirtualMachine
 from harness.vm.qemu import BootSpec
@@ -45,7 +46,9 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         for name, cpu in built.target.cpu_entries.items()
         if "pmu" in cpu.has
     }
-    yield from against_unpatched(boot_spec(built, "stock"), built, modes, folder, rounds)
+    yield from against_unpatched(
+        boot_spec(built, "stock", request=RunRequest("x86-cet")), built, modes, folder, rounds
+    )
 
 
 def against_unpatched(
@@ -55,7 +58,7 @@ def against_unpatched(
     unpatched = build_qemu(store, SourceTree(qemu_tree(store).origin, []), target)
     program = build_program(store, Program("speed", target.abi, (BENCH / "speed.c",)))
     specs = dict.fromkeys(("stock", "control"), replace(stock, qemu=unpatched))
-    specs |= {name: boot_spec(built, name) for name in modes}
+    specs |= {name: boot_spec(built, name, request=RunRequest(target.name)) for name in modes}
     ours = [(name, mode) for name in modes for mode in modes[name]]
     ratios: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     usual: dict[str, list[float]] = defaultdict(list)

@@ -11,6 +11,7 @@ from bench.measure import Row
 from harness.build.artifacts import build_target
 from harness.guest.boot import boot_spec
 from harness.inputs.choice import KernelChoice
+from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
 
 _OUR_PROPERTIES = re.compile(r",(pmu-exact|brbe-records)=\w+")
@@ -21,6 +22,9 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
     built = build_target(load_target("arm64"), KernelChoice())
     for name, cpu in built.target.cpu_entries.items():
         if "exact-counts" in cpu.has:
-            plain = replace(boot_spec(built, name), cpu=_OUR_PROPERTIES.sub("", cpu.model))
+            plain = replace(
+                boot_spec(built, name, request=RunRequest("arm64")),
+                cpu=_OUR_PROPERTIES.sub("", cpu.model),
+            )
             modes = ["off", "branches" if "branch-stack" in cpu.has else "counter"]
             yield from against_unpatched(plain, built, {name: modes}, folder, rounds)

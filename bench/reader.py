@@ -16,6 +16,7 @@ from harness.guest.boot import boot_spec
 from harness.guest.guest import Evidence, Guest
 from harness.guest.recording import Recording
 from harness.inputs.choice import KernelChoice
+from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target, target_names
 from harness.vm.machine import VirtualMachine
 
@@ -28,7 +29,8 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
     # The one whose perf this machine can run.
     target = next(t for t in map(load_target, target_names()) if t.abi.is_native)
     built = build_target(target, KernelChoice())
-    with VirtualMachine(boot_spec(built), folder / "console.log") as machine:
+    spec = boot_spec(built, request=RunRequest(built.target.name))
+    with VirtualMachine(spec, folder / "console.log") as machine:
         run = Guest(machine, built, Evidence(folder)).record(
             f"spin-{target.abi.name}", user_regs=architecture(target.abi.registers).promises.general
         )

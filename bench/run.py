@@ -17,6 +17,7 @@ from harness.core.store import Store
 from harness.guest.boot import boot_spec
 from harness.inputs.choice import KernelChoice
 from harness.inputs.packages import ensure_packages
+from harness.inputs.request import RunRequest
 from harness.inputs.sources import fetch, load_source
 from harness.inputs.targets import load_target
 from harness.vm.qemu import BootSpec, qemu_command
@@ -24,7 +25,7 @@ from harness.vm.qemu import BootSpec, qemu_command
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
     for name in TARGETS:
-        spec = boot_spec(build_target(load_target(name), KernelChoice()))
+        spec = boot_spec(build_target(load_target(name), KernelChoice()), request=RunRequest(name))
         ours = _warm_run(name, KernelChoice())
         times = in_turns(3 * rounds, {"run": seconds_of(ours), "boot": partial(_bare_boot, spec)})
         yield Row(f"`run {name} -- true`", times["run"], "A bare boot to init", times["boot"], 1)

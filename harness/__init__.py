@@ -10,8 +10,6 @@ PYTEST_DONT_REWRITE: the command imports this package before pytest starts.
 import importlib
 from typing import TYPE_CHECKING
 
-from harness.core import moved_importer
-
 if TYPE_CHECKING:
     from harness.build.artifacts import Artifacts
     from harness.checks.chains import assert_chains
@@ -124,8 +122,6 @@ _HOMES = {
     "harness.services.sources": "build_request",
     "harness.workflows.test": "run_tests",
 }
-
-moved_importer.install()
 
 if not TYPE_CHECKING:
 

@@ -20,11 +20,11 @@ def boot_spec(
     artifacts: Artifacts,
     cpu: str = "default",
     arguments: Sequence[str] = (),
-    request: RunRequest | None = None,
+    *,
+    request: RunRequest,
 ) -> BootSpec:
     """CPU is one of the target's names for a CPU, or else QEMU's own -cpu argument."""
     target, config = artifacts.target, read_config(artifacts.config)
-    request = request or RunRequest.from_environment(target.name)
     if cpu == EVERY_CPU and cpu not in target.cpus:
         raise InputError(ONE_CPU_ONLY)
     is_slow = any(config.get(f"CONFIG_{name}") == "y" for name in _SLOW_OPTIONS)

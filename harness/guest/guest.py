@@ -25,8 +25,9 @@ from harness.guest.raw_events import NO_VECTORS, XMM, event_attr
 from harness.guest.recording import Recording, Request, kernel_answers_for_records, unpack_pieces
 from harness.guest.relay import relayed
 from harness.inputs.kconfig import Config, read_config
-from harness.samples import PerfData, Samples, read_perf_data
+from harness.samples.perfdata import PerfData, read_perf_data
 from harness.samples.registers import RegisterTable, load_register_table
+from harness.samples.selection import Samples
 from harness.vm.machine import VirtualMachine
 from harness.vm.ssh import Completed, Ssh
 

@@ -29,19 +29,7 @@ class Hardware:
             return None
         return cls(Destination(request.ssh, request.ssh_config), request.may_crash)
 
-    def as_fields(self) -> dict[str, Any]:
-        """Of a request for this machine."""
-        where = self.destination
-        return {"ssh": where.name, "ssh_config": where.config, "may_crash": self.may_crash}
-
-    def arguments(self) -> list[str]:
-        """The command-line options that choose this machine again."""
-        return RunRequest("", **self.as_fields()).arguments(self.as_fields())
-
-    def machine(
-        self, artifacts: Artifacts, log: Path, request: RunRequest | None = None
-    ) -> RemoteMachine:
-        request = request or RunRequest.from_environment(artifacts.target.name)
+    def machine(self, artifacts: Artifacts, log: Path, request: RunRequest) -> RemoteMachine:
         ensure_packages(["openssh-client"])
         (program,) = load_programs(
             PROJECT_DATA / "images/remote/programs.yaml", artifacts.target.abi
@@ -49,10 +37,8 @@ class Hardware:
         visit = build_program(Store(), program)
         return RemoteMachine(self.destination, artifacts.image, visit, log, request.patience)
 
-    def reason_to_skip(self, item: Any, cpu: str | None = None) -> str | None:
-        """ITEM is pytest's. CPU is the one that was chosen for it, or else the one it names."""
-        marker = item.get_closest_marker("cpu")
-        cpu = cpu or next(iter(marker.args if marker else ()), "default")
+    def reason_to_skip(self, item: Any, cpu: str) -> str | None:
+        """ITEM is pytest's. CPU is the one that was chosen for it."""
         if cpu != "default":
             return f"it needs QEMU's CPU '{cpu}', which --ssh cannot choose"
         if {"boot", "witness"} & set(getattr(item, "fixturenames", ())):

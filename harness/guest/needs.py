@@ -14,7 +14,6 @@ from harness.inputs.targets import Target
 from harness.samples.registers import load_register_table
 
 # For needs(source=...).
-PEBS_DRIVER = ("arch/x86/events/intel/ds.c", "intel_pmu_drain_arch_pebs")
 DEFERRED_UNWIND = ("kernel/events/core.c", "perf_unwind_deferred_callback")
 # Before it took them from here, a 32-bit Arm perf knew no register's name.
 PERF_NAMES_REGISTERS = ("tools/perf/util/parse-regs-options.c", "perf_reg_name")

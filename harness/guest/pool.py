@@ -25,7 +25,8 @@ class GuestPool:
         console_prefix: Path,
         hardware: Hardware | None = None,
         restore: bool = False,
-        request: RunRequest | None = None,
+        *,
+        request: RunRequest,
     ) -> None:
         self.artifacts = artifacts
         self.hardware = hardware

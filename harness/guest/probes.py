@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.core.elf import load_elf
 from harness.guest.guest import Guest
-from harness.samples import Samples
+from harness.samples.selection import Samples
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,11 @@ from typing import IO, Any
 from harness.core.elf import Elf, load_elf
 from harness.core.errors import KernelError
 from harness.guest.event_names import all_members
-from harness.samples import MalformedData, PerfData, Sample, Samples
 from harness.samples.holds import Hold
+from harness.samples.model import Sample
+from harness.samples.perfdata import MalformedData, PerfData
 from harness.samples.registers import RegisterTable
-from harness.samples.selection import ELSEWHERE, Context
+from harness.samples.selection import ELSEWHERE, Context, Samples
 
 # Nothing here reads build ids or BPF side-band events, and they take most of a short run.
 _ALWAYS = ("--no-buildid", "--no-buildid-cache", "--no-bpf-event", "--synth=no", "--sample-cpu")

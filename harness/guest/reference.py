@@ -62,10 +62,10 @@ class Reference:
         skids = re.findall(r"pmu-skid=(\w+)", self.cpu.model)
         return Instructions(int(skids[-1], 0) if skids else _USUAL_SKID)
 
-    def boot_spec(self, request: RunRequest | None) -> BootSpec:
+    def boot_spec(self, request: RunRequest) -> BootSpec:
         """Still without the plugin."""
         spec = boot_spec(self._artifacts, self._cpu_name, request=request)
-        memory = (request and request.memory) or max(spec.memory_mib, 1024)
+        memory = request.memory or max(spec.memory_mib, 1024)
         return replace(spec, cmdline=(*spec.cmdline, *_CMDLINE), memory_mib=memory)
 
     def plugin_argument(

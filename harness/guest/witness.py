@@ -37,7 +37,7 @@ class Witness:
         log: Path,
         *,
         keep_calls: bool,
-        request: RunRequest | None = None,
+        request: RunRequest,
         follow_branches: bool = True,
         count_instructions: bool = True,
     ) -> None:

@@ -40,7 +40,7 @@ class Runner:
         self._suite, self._explanations = suite, explanations
         self._request, self._artifacts, self._out = request, artifacts, console.parent
         restore = request.guests == "restored"
-        self._pool = GuestPool(artifacts, console, None, restore, suite.with_room(request))
+        self._pool = GuestPool(artifacts, console, None, restore, request=suite.with_room(request))
         self._options = {name for name, on in read_config(artifacts.config).items() if on == "y"}
         self._furnished: dict[str, Guest] = {}
 

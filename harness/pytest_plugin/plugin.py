@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from harness.core import moved_importer
 from harness.inputs.options import PYTEST_OPTIONS
 
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ MARKERS = (
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    moved_importer.install()
     add = parser.getgroup("perfproof", "perfproof; the options are those of the command").addoption
     add("--perfproof-target", metavar="TARGET", help="Build this target for the guest fixture.")
     for option in PYTEST_OPTIONS:

@@ -59,7 +59,9 @@ class TargetSession:
         self.hardware = Hardware.asked_for(request)
         self.collection = Collection(request, artifacts.target)
         restore = request.guests == "restored"
-        self.pool = GuestPool(artifacts, out / console, self.hardware, restore, self._booting)
+        self.pool = GuestPool(
+            artifacts, out / console, self.hardware, restore, request=self._booting
+        )
         # The pinned kernel has every feature, so there a missing one must fail, not skip.
         self.may_skip = bool(self.hardware) or not artifacts.choice.has_every_feature
         self._known = read_known(request.known)
@@ -98,7 +100,7 @@ class TargetSession:
         if self.hardware:
             pytest.skip(NEEDS_QEMU)
         spec = boot_spec(
-            self.artifacts, cpu or self.collection.cpu_of(item), arguments, self._booting
+            self.artifacts, cpu or self.collection.cpu_of(item), arguments, request=self._booting
         )
         guest = self.pool.private(replace(spec, **changes), item.stash[_EVIDENCE])
         item.stash[_GUESTS].append(guest)

@@ -11,7 +11,7 @@ from harness.build.artifacts import Artifacts
 from harness.core.errors import HostError, InputError, PerfproofError
 from harness.guest.interview import prepare
 from harness.inputs.cpus import EVERY_CPU, ONE_CPU_ONLY
-from harness.inputs.options import OPTIONS, PYTEST_OPTIONS
+from harness.inputs.options import PYTEST_OPTIONS
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
 from harness.pytest_plugin.collection import SUITE_SETTINGS
@@ -99,13 +99,4 @@ def _serve(
     session = TargetSession(request, artifacts, out, console)
     config.pluginmanager.register(session, "perfproof-session")
     config.pluginmanager.register(session.collection, "perfproof-collection")
-    # A user's checks may look for what was asked among pytest's options, or in the environment.
-    for option in PYTEST_OPTIONS:
-        value = request.value_of(option)
-        setattr(config.option, option.pytest_name, list(value) if option.repeatable else value)
-    environment, usual = pytest.MonkeyPatch(), RunRequest(request.target)
-    config.add_cleanup(environment.undo)
-    for option in OPTIONS.values():
-        if option.variable and (value := request.value_of(option)) != usual.value_of(option):
-            environment.setenv(option.variable, str(value[-1] if option.repeatable else value))
     return session

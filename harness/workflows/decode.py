@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.core.progress import say
 from harness.report.sample_text import sample_as_json, sample_as_lines
 from harness.report.terminal import printable
-from harness.samples import PerfData
+from harness.samples.perfdata import PerfData
 
 
 def decode(path: Path, *, as_json: bool) -> None:

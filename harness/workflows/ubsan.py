@@ -49,7 +49,8 @@ def run_with_ubsan(
     with tempfile.TemporaryDirectory(prefix="perfproof-") as folder:
         program = _build(abi, subject, Path(folder))
         files = files_for_guest(target, [program], sysroot_of(abi) if subject.pie else None)
-        spec = boot_spec(build_request(RunRequest.from_environment(target.name, kernel=choice)))
+        request = RunRequest.from_environment(target.name, kernel=choice)
+        spec = boot_spec(build_request(request), request=request)
         with boot_with_mailbox(spec, Path(folder, "console.log")) as host:
             host.expect(Image(program, abi))
             host.install(files)

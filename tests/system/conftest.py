@@ -20,6 +20,7 @@ from harness.core.store import Store
 from harness.guest.guest import Evidence
 from harness.guest.pool import GuestPool
 from harness.inputs.choice import KernelChoice
+from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
 
 
@@ -63,7 +64,9 @@ def guest_on(tmp_path_factory):
         folder = tmp_path_factory.mktemp(name)
         if name not in pools:
             pools[name] = GuestPool(
-                build_target(load_target(name), KernelChoice()), folder / "console"
+                build_target(load_target(name), KernelChoice()),
+                folder / "console",
+                request=RunRequest.from_environment(name),
             )
         return pools[name].shared("default", Evidence(folder))
 

@@ -77,7 +77,11 @@ def test_a_kernel_with_ibt_faults_on_a_call_to_a_function_without_endbr(debian, 
     image, package = debian
     artifacts = build_request(RunRequest("x86-cet", KernelChoice(image=image, modules=package)))
     with tempfile.TemporaryDirectory() as folder:
-        spec = boot_spec(artifacts, arguments=["-gdb", f"unix:{folder}/gdb,server=on,wait=off"])
+        spec = boot_spec(
+            artifacts,
+            arguments=["-gdb", f"unix:{folder}/gdb,server=on,wait=off"],
+            request=RunRequest.from_environment(artifacts.target.name),
+        )
         # A retpoline ends in RET, which needs no ENDBR.
         spec = replace(spec, cmdline=(*spec.cmdline, "mitigations=off"))
         with VirtualMachine(spec, tmp_path / "console.log") as machine:

@@ -20,6 +20,7 @@ from harness.core.process import capture, spawn
 from harness.guest.boot import boot_spec
 from harness.inputs.choice import KernelChoice
 from harness.inputs.packages import ensure_packages
+from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
 from harness.vm.keys import generate_keys
 from harness.vm.qemu import qemu_command
@@ -68,7 +69,9 @@ def board(tmp_path_factory, inputs, wait_until):
     ensure_packages(["openssh-client"])
     folder, keys = tmp_path_factory.mktemp("board"), generate_keys()
     choice = KernelChoice(patches=(inputs / "fault-on-demand.patch",))
-    spec = boot_spec(build_target(load_target("arm64"), choice))
+    spec = boot_spec(
+        build_target(load_target("arm64"), choice), request=RunRequest.from_environment("arm64")
+    )
     capture(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"])
     authorized = cpio.file("root/.ssh/authorized_keys", (folder / "key.pub").read_bytes(), 0o600)
     image = folder / "image"

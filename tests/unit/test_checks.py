@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 import pytest
 
-from harness.checks import Mismatch, assert_chains, assert_registers
-from harness.samples import Event, Registers, Sample, Samples
+from harness import Mismatch, Registers, Sample, Samples, assert_chains, assert_registers
 from harness.samples.holds import Hold
-from harness.samples.model import CONTEXT_USER
+from harness.samples.model import CONTEXT_USER, Event
 from harness.samples.registers import load_register_table
 from harness.samples.selection import Context, TooFewSamples
 

@@ -17,6 +17,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from harness import PerfData
 from harness.build.git import Repository
 from harness.build.tarball import import_tarball
 from harness.core.elf import Elf
@@ -32,7 +33,6 @@ from harness.inputs.targets import load_abi, load_target
 from harness.inputs.topics import load_topic
 from harness.report.results_file import read_results
 from harness.report.runs import read_runs
-from harness.samples import PerfData
 from harness.samples.bulk import batches
 from harness.samples.model import SampleType as T
 from harness.services.reports import report

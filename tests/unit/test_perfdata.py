@@ -4,12 +4,12 @@ import struct
 
 import pytest
 
-from harness.checks import Mismatch
+from harness import Mismatch, PerfData, read_perf_data
 from harness.checks.bulk import assert_held_in_bulk
-from harness.samples import MalformedData, PerfData, read_perf_data
 from harness.samples.holds import Hold
 from harness.samples.model import CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED
 from harness.samples.model import SampleType as T
+from harness.samples.perfdata import MalformedData
 from harness.samples.selection import TooFewSamples
 
 SAMPLE, LOST, LOST_SAMPLES, DEFERRED = 9, 2, 13, 22

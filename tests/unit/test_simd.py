@@ -5,10 +5,11 @@ import struct
 
 import pytest
 
+from harness import PerfData, read_perf_data
 from harness.guest.raw_events import YMM, event_attr
-from harness.samples import MalformedData, PerfData, read_perf_data
 from harness.samples.bulk import batches
 from harness.samples.model import SampleType
+from harness.samples.perfdata import MalformedData
 from harness.samples.registers import load_register_table
 
 X86 = load_register_table("x86")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from harness import Branch, Registers, Sample
 from harness.arch.arm64 import Arm64Rules
 from harness.arch.x86 import X86Rules
 from harness.checks.branches import Circuit, Edge
@@ -12,7 +13,7 @@ from harness.checks.mismatch import Problem
 from harness.checks.truth import SKIDDED
 from harness.checks.verifier import Verifier
 from harness.core.results import Row
-from harness.samples import Branch, Event, Registers, Sample
+from harness.samples.model import Event
 from harness.samples.moments import Kind, Moment, State
 from harness.samples.registers import load_register_table
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from harness import Branch, Sample
 from harness.checks.counted_fields import Instructions, Period, ReadValues
 from harness.checks.fields import BranchStack, DataAddress, Pair, StackDump, TaskIds, Time
 from harness.checks.mismatch import Problem
@@ -10,8 +11,7 @@ from harness.checks.truth import Truth
 from harness.core.errors import InputError
 from harness.guest.event_names import members
 from harness.guest.plan import Plan
-from harness.samples import Branch, Event, Sample
-from harness.samples.model import Counts
+from harness.samples.model import Counts, Event
 from harness.samples.moments import Kind, Moment, Progress, State, Task, Times
 
 USER_ONLY = 1 << 5

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks import assert_registers
+from harness import assert_registers
 from harness.guest.needs import PERF_NAMES_REGISTERS
 from harness.samples.model import ABI_32
 

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks import assert_registers
+from harness import assert_registers
 from harness.checks.answers import assert_answers
 from harness.checks.chains import assert_reported_chains
 from harness.guest.needs import PERF_NAMES_REGISTERS

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness.checks import assert_each
+from harness import assert_each
 
 # In this workload they run only under the signal lock, which is taken with interrupts off.
 MASKED = "__set_task_blocked|recalc_sigpending"

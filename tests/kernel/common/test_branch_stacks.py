@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.checks import assert_each
+from harness import assert_each
 from harness.samples.model import is_kernel_address
 
 PERIOD = 20011

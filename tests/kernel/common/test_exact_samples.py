@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks import assert_each, assert_registers
+from harness import assert_each, assert_registers
 
 OF_THE_INTERRUPT = [
     pytest.mark.known_bug_with(

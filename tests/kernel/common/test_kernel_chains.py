@@ -3,7 +3,7 @@
 
 import re
 
-from harness.checks import assert_each
+from harness import assert_each
 
 # Each is called by the next, and none can be inlined into it.
 CALLERS = ["get_random_bytes_user", "vfs_read", "ksys_read"]

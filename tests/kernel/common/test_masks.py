@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks import assert_each
+from harness import assert_each
 from harness.checks.answers import assert_answers
 
 PATTERNS = {"every-third": slice(1, None, 3), "first": slice(1), "last-two": slice(-2, None)}

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks import assert_chains, assert_each, assert_registers
+from harness import assert_chains, assert_each, assert_registers
 from harness.samples.model import ABI_64, ABI_NONE, is_kernel_address
 
 

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks import assert_each, assert_registers
+from harness import assert_each, assert_registers
 from harness.samples.model import is_kernel_address
 
 SOURCES = ["user", "intr"]

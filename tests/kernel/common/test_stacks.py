@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks import assert_chains, assert_each, assert_stack_dump
+from harness import assert_chains, assert_each, assert_stack_dump
 from harness.checks.chains import assert_reported_chains, compare_chains
 
 DUMP_SIZE = 256

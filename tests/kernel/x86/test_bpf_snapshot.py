@@ -5,8 +5,7 @@ import errno
 
 import pytest
 
-from harness.checks import Mismatch, assert_each, assert_registers
-from harness.samples import Branch
+from harness import Branch, Mismatch, assert_each, assert_registers
 
 pytestmark = [
     pytest.mark.may_crash,

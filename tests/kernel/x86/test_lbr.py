@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks import assert_each
+from harness import assert_each
 from harness.samples.model import is_kernel_address
 
 pytestmark = pytest.mark.cpu(has=["pmu", "branch-stack"])

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness.checks import assert_each, assert_registers
+from harness import assert_each, assert_registers
 from harness.checks.answers import assert_answers
 
 LADDERS = ["ladder-x86-64", "ladder-i386"]

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks import assert_registers
+from harness import assert_registers
 from harness.guest.needs import KernelLacks, unmet_need
 from harness.guest.raw_events import NO_VECTORS, event_attr
 

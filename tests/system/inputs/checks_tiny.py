@@ -3,7 +3,7 @@
 
 import os
 
-from harness.checks import assert_registers
+from harness import assert_registers
 
 
 def test_pc(guest):
@@ -12,5 +12,5 @@ def test_pc(guest):
     assert_registers(samples, x15=samples.ip, pc=samples.ip)
 
 
-def test_long_runs_are_asked_for(guest):
-    assert os.environ["PERFPROOF_VERIFY_SAMPLES"] == os.environ["EXPECTED_SAMPLES"]
+def test_long_runs_are_asked_for(guest, run_request):
+    assert run_request.sample_goal == int(os.environ["EXPECTED_SAMPLES"])

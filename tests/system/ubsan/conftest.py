@@ -23,6 +23,7 @@ from harness.guest.user_files import files_for_guest
 from harness.inputs.choice import KernelChoice
 from harness.inputs.packages import ensure_packages
 from harness.inputs.programs import Program, load_programs
+from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_abi
 from harness.ubsan.host import boot_with_mailbox
 from harness.ubsan.image import Image
@@ -127,7 +128,10 @@ def host_of(tmp_path_factory):
     def boot(name):
         target = target_for(load_abi(name))
         spec, folder = (
-            boot_spec(build_target(target, KernelChoice())),
+            boot_spec(
+                build_target(target, KernelChoice()),
+                request=RunRequest.from_environment(target.name),
+            ),
             tmp_path_factory.mktemp(name),
         )
         images = [Image(build_sanitized(store, p), p.abi) for p in own_programs(target)]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Each program in docs/reproducers/ shows its bug on the pinned kernel."""
+"""Each program in bugs/ shows its bug on the pinned kernel."""
 
 import re
 import subprocess
@@ -11,18 +11,20 @@ from harness.inputs.targets import load_abi
 
 pytestmark = pytest.mark.slow
 
-SOURCES = sorted(PROJECT_DATA.glob("docs/reproducers/*.c"))
+SOURCES = sorted(PROJECT_DATA.glob("bugs/*/reproducer.c"))
 CGROUP = 'mkdir c; mount -t cgroup -o perf_event none c; mkdir c/new; "$0" c/new'
 
 
-@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.parent.name)
 def test_a_reproducer_shows_its_bug(perfproof, tmp_path, source):
-    assert f"(reproducers/{source.name})" in (PROJECT_DATA / "docs/findings.md").read_text()
     target, abi = ("x86-cet", "x86-64") if "Intel" in source.read_text() else ("arm64", "arm64")
-    compiler = load_abi("arm32" if source.stem.startswith("compat") else abi).prefix + "gcc"
-    program = tmp_path / source.stem
+    compiler = load_abi("arm32" if source.parent.name.startswith("compat") else abi).prefix + "gcc"
+    program = tmp_path / source.parent.name
     subprocess.run([compiler, "-static", "-Wall", "-Werror", "-o", program, source], check=True)
-    argv = [*(["sh", "-c", CGROUP] if "CGROUP" in source.read_text() else []), f"./{source.stem}"]
+    argv = [
+        *(["sh", "-c", CGROUP] if "CGROUP" in source.read_text() else []),
+        f"./{source.parent.name}",
+    ]
     cpu = re.findall(r"such as ([\w-]+)\.", source.read_text()) or ["default"]
     warns = re.search(r"makes the kernel warn in (\w+)", source.read_text())
     command = "run", target, "--cpu", cpu[0], "--copy", program, "--", *argv

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: Batched records lose a thread that has exited
+severity: low
+trigger: A user who may watch a whole CPU
+kernels: {}
+seen: [7.3.8]
+targets: [x86-cet]
+cpus: {has: [precise]}
+upstream:
+  status: in-doubt
+  links: []
+  note: The ID -1 for a dead task is deliberate.
+effect: |
+  A CPU-wide precise event with a fixed period gives the ID -1 to the samples of a thread's last
+  time slice.
+cause: |
+  The records wait in the PEBS buffer until the CPU switches tasks. By then a thread has released
+  its IDs.
+symptoms: []

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A 32-bit task cannot undo `PERF_EVENT_IOC_SET_OUTPUT`
+severity: low
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+effect: |
+  With the argument -1, the ioctl gives `EBADF` to a 32-bit task on a 64-bit kernel.
+cause: |
+  The argument arrives as `0xffffffff`, and `_perf_ioctl()` compares it with a 64-bit -1.
+symptoms: []

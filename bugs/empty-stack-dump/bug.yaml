@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: An empty stack dump moves the fields behind it
+severity: high
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+effect: |
+  A sample has user registers, but its stack pointer is 0 or beyond the task's address space. The
+  dump's size is 0, as it should be, and yet a `dyn_size` follows. Each later field is one word
+  late, and the last one is written past the end of the record. `perf record --call-graph dwarf`
+  meets this whenever it takes a sample while `exec` turns a 64-bit task into a 32-bit one, and
+  now and then in any other `exec`. A counter can also meet it in a 32-bit task's system calls on
+  x86.
+cause: |
+  `perf_prepare_sample()` leaves room for `dyn_size` only if the size is not 0.
+  `perf_output_sample_ustack()` writes it whenever there are registers.
+symptoms: []

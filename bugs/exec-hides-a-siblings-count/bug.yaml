@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A group's read loses a child whose leader exec has removed
+severity: low
+trigger: Any user who may count their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+effect: |
+  In an inherited group, only the leader has `remove_on_exec`. When a child calls `exec`, the
+  other members' counts in the group's read fall by what that child had counted.
+cause: |
+  `perf_read_group()` finds the children through the leader's copies. A child's siblings count on
+  without one.
+symptoms: []

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: With inherit_stat, an exit on another CPU stalls a ring
+severity: medium
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: mailed
+  links:
+    - https://lore.kernel.org/r/20260303142948.GA3698720@noisy.programming.kicks-ass.net
+  note: The fix is a draft.
+effect: |
+  An event for one CPU has `inherit_stat`, as with `perf record -s`. While it samples, a child
+  exits on another CPU. Now and then `data_head` never moves again, and all later samples are
+  lost. The reproducer shows the stall within seconds. The check asks only where the record was
+  written.
+cause: |
+  The child's READ record is written to the event's ring from wherever the child exits. The ring
+  counts its nested writers with plain loads and stores, and publishes its head only when that
+  count comes back to zero.
+symptoms: []

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: An exiting child's `time_enabled` is stale
+severity: medium
+trigger: Any user who may count their own task
+kernels: {from: "6.13"}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+effect: |
+  An inherited event for CPU 0 has a child that runs for 30 ms on CPU 1 and exits. The event's
+  `time_enabled` grows by 0. Debian's 6.12.117 does not have it.
+cause: |
+  `sync_child_event()` adds the child's times to its parent, and the times of an inactive event
+  have not been brought up to date by then.
+symptoms: []

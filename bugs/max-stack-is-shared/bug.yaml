@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: One event's limit shortens another's branch stack
+severity: low
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+targets: [x86-cet]
+cpus: {has: [branch-stack]}
+upstream:
+  status: mailed
+  links:
+    - https://lore.kernel.org/r/20261118031453.1353625-1-dapeng1.mi@linux.intel.com
+  note: Patch 23 of the series.
+effect: |
+  When one interrupt serves several events with branch stacks, those that come after one with a
+  small `sample_max_stack` get no more branches than it does.
+cause: |
+  `perf_sample_save_brstack()` writes the shorter length into the per-CPU stack, which all of them
+  share.
+symptoms: []

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A stack dump at the top of memory misaligns its record
+severity: high
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+  note: It may cross a privilege boundary. No fix was found.
+effect: |
+  `WARNING ... at perf_prepare_header`, and a record whose size is no multiple of 8, so that all
+  later records are misaligned too. It needs no privilege. It takes `PERF_SAMPLE_STACK_USER`, and
+  a stack pointer that is not a multiple of 8 and is closer to the end of the address space than
+  the size of the dump. An i386 task meets it by chance.
+cause: |
+  `perf_sample_ustack_size()` cuts the dump to the distance from SP to `TASK_SIZE`, and does not
+  round that.
+symptoms: []

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A software event that is counting takes a new period late
+severity: low
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+effect: |
+  After `PERF_EVENT_IOC_PERIOD` on a software event or a tracepoint that is counting, the next hit
+  is sampled, and then one more old period passes. `perf_event_open(2)` says that the new period
+  takes effect at once. A task's event is put right by its next task switch.
+cause: |
+  `__perf_event_period()` leaves `hw.last_period` as it is, and `perf_swevent_set_period()` takes
+  the next period from there.
+symptoms: []

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: Adaptive PEBS drops its records after CPU hotplug
+severity: low
+trigger: Root takes the CPU offline; it then hits any user
+kernels: {}
+seen: [7.3.8, 6.12.117]
+targets: [x86-cet]
+cpus: {has: [adaptive-pebs]}
+upstream:
+  status: mailed
+  links:
+    - https://lore.kernel.org/r/20260928074309.898043-1-dapeng1.mi@linux.intel.com
+  note: Patch 3 of the series.
+effect: |
+  After a CPU has been offline, a precise event gives no samples there, if it needs the same
+  groups as the last one before. That lasts until an event asks for other groups. Linux 6.12 warns
+  `PEBS record size 0, expected 64` instead.
+cause: |
+  `intel_cpuc_prepare()` sets `pebs_record_size` back to that of a basic record, and leaves
+  `active_pebs_data_cfg`. `intel_pmu_pebs_enable()` then sees no change and keeps that size, and
+  `intel_pmu_drain_pebs_icl()` passes over each record of another size.
+symptoms: []

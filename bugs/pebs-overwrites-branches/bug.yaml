@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A plain sample gets the branches of a PEBS record
+severity: low
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+targets: [x86-cet]
+cpus: {has: [precise-branches]}
+upstream:
+  status: mailed
+  links:
+    - https://lore.kernel.org/r/20261118031453.1353625-1-dapeng1.mi@linux.intel.com
+  note: Patches 17 to 19 of the series.
+effect: |
+  A precise and a plain event both sample branch stacks. When one interrupt serves both, the plain
+  event's sample has the branches of the PEBS record, which end before its IP.
+cause: |
+  `intel_pmu_handle_irq()` reads the LBR into the per-CPU stack. `handle_pmi_common()` then drains
+  the PEBS records, and `intel_pmu_store_pebs_lbrs()` writes theirs over it before the plain
+  events are handled.
+symptoms: []

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: An older PEBS record gives no user registers
+severity: high
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+targets: [x86-cet]
+cpus: {has: [fixed-pebs]}
+upstream:
+  status: unreported
+  links: []
+  note: It may cross a privilege boundary. No fix was found.
+effect: |
+  A precise event that asks for user registers, and not for interrupt registers too, gets the
+  record's IP with the other registers of a later moment. If the records are drained in the
+  kernel, those are the kernel's, addresses included.
+cause: |
+  `setup_pebs_fixed_sample_data()` copies the record's registers only for `PERF_SAMPLE_REGS_INTR`.
+  The code for adaptive and architectural records also does so for `PERF_SAMPLE_REGS_USER`.
+symptoms: []

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: perf's attribute test expects a larger `perf_event_attr` than perf has
+severity: low
+trigger: Whoever runs `perf test`
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+effect: |
+  "Perf attribute expectations test" fails.
+cause: |
+  Its files expect a `perf_event_attr` of 176 bytes, as the kernel's header has it. The copy in
+  `tools/include/`, which perf is built with, has 144.
+symptoms: []

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A new period for a removed event makes the kernel warn
+severity: high
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+  note: It may cross a privilege boundary. No fix was found.
+effect: |
+  `remove_on_exec` has taken a task's last event. While that task runs, `PERF_EVENT_IOC_PERIOD` on
+  the event gives a WARNING in `event_function()`.
+cause: |
+  `_perf_event_period()` does not look at the event's state. It calls into the task's context,
+  which is empty and so no longer active.
+symptoms: []

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A precise sample has the wrong FLAGS
+severity: medium
+trigger: Any user who may sample their own task
+kernels: {to: "7.2.11"}
+seen: [6.19.14]
+targets: [x86-cet]
+cpus: {has: [precise]}
+upstream:
+  status: merged
+  links:
+    - https://lore.kernel.org/r/20260908075102.540715-1-dapeng1.mi@linux.intel.com
+effect: |
+  A `cycles:pp` sample has FLAGS = 8, which fails every check of its registers. Debian's 7.2.12
+  does not have it.
+cause: |
+  The sample's FLAGS hold the kernel's own mark of an exact IP, which is 8, and not the flags of
+  the PEBS record.
+symptoms: []

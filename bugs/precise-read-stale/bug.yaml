@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: "`read()` of a running precise event is stale"
+severity: medium
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+targets: [x86-cet]
+cpus: {has: [architectural-pebs]}
+upstream:
+  status: mailed
+  links:
+    - https://lore.kernel.org/r/20260928074309.898043-1-dapeng1.mi@linux.intel.com
+  note: Patch 5 of the series.
+effect: |
+  While its task runs and no record is waiting, a precise event's count stays as it was at the
+  last record or task switch.
+cause: |
+  `intel_pmu_drain_arch_pebs()` passes `X86_PMC_IDX_MAX` to
+  `intel_pmu_pebs_event_update_no_drain()`, which takes a mask. As a mask, that number selects
+  only counter 6.
+symptoms: []

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A sample outgrows its record while its group grows
+severity: high
+trigger: A user who may sample the kernel
+kernels: {}
+seen: [7.3.8]
+cpus: {has: [pmu]}
+upstream:
+  status: unreported
+  links: []
+effect: |
+  A counter samples the kernel with `PERF_SAMPLE_READ` and `PERF_FORMAT_GROUP`, and a sibling is
+  opened meanwhile. A sample then has the new member's count, but the size of a record without it.
+  It has been seen on x86-64.
+cause: |
+  `perf_group_attach()` adds the sibling first, and then brings each member's record size up to
+  date. The counters run on, so an NMI can come in between.
+symptoms: []

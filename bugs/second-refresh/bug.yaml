@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: An event that has used up a refresh stays stopped after the next one
+severity: medium
+trigger: Any user who may sample their own task
+kernels: {from: "6.17", to: "7.3.4"}
+seen: [7.3.4, 7.2.12]
+upstream:
+  status: merged
+  links:
+    - https://git.kernel.org/linus/fb3f6b21b04f1e8b8982e90e9bf62db9f0dcb5e4
+  note: That commit is the fix for tracepoints.
+effect: |
+  A tracepoint or breakpoint that has used up `PERF_EVENT_IOC_REFRESH` stays stopped after the
+  next.
+cause: |
+  The last overflow stops the event, and enabling it again leaves it marked as stopped.
+symptoms: []

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: The shadow stack selftest cannot pass
+severity: low
+trigger: Whoever runs that selftest
+kernels: {}
+seen: [7.3.8]
+targets: [x86-cet]
+upstream:
+  status: unreported
+  links: []
+effect: |
+  `tools/testing/selftests/x86/test_shadow_stack.c` fails in its userfaultfd part, and stops
+  there. Its other 11 parts pass. It does not depend on the CPU. `make test-emulator` and `--suite
+  kselftests` meet it.
+cause: |
+  That part registers a shadow stack with userfaultfd, and `vma_can_userfault()` in
+  `mm/userfaultfd.c` refuses `VM_SHADOW_STACK`. On a kernel without that refusal, all 12 parts
+  pass.
+symptoms: []

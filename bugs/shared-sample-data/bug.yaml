@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: Software events on one source share one sample's data
+severity: high
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: merged
+  links:
+    - https://git.kernel.org/tip/b57e800b6e70
+    - https://lore.kernel.org/r/20261119211235.99805-2-usama.arif@linux.dev
+  note: Usama Arif's fix is in the tip tree.
+effect: |
+  When two events with different `sample_type` sample page faults, one gets records whose size
+  disagrees with their content.
+cause: |
+  `do_perf_sw_event()` hands one `perf_sample_data` to every matching event. The fields and the
+  size that were prepared for one event stay for the next.
+symptoms: []

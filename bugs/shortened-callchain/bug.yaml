@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: "`bpf_get_stack()` shortens the sample's callchain"
+severity: medium
+trigger: A user who may load BPF programs
+kernels: {to: "7.2"}
+seen: [7.2.12, 6.12.117]
+upstream:
+  status: merged
+  links: []
+  note: Linux 7.3.8 does not have it. The fix has not been traced.
+effect: |
+  After `bpf_get_stack()` with a small buffer, the sample has fewer entries than its size says.
+cause: |
+  `bpf_get_stack()` shortens the sample's callchain after its record has been sized.
+symptoms: []

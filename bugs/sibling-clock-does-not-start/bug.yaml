@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A clock that joins a running group does not start
+severity: low
+trigger: Any user who may count their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+effect: |
+  `cpu-clock` or `task-clock` is opened as the sibling of another kind of software event, which is
+  enabled. It counts nothing until the group is next scheduled in, and for a CPU's events that may
+  be never.
+cause: |
+  Each clock has a PMU of its own. `__perf_install_in_context()` reschedules only that one, and
+  the group belongs to its leader's.
+symptoms: []

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A user-only sample that skids into the kernel shows the kernel's IP and registers
+severity: high
+trigger: Any user who may sample their own task
+kernels: {to: "7.2"}
+seen: [7.2.12, 6.19.14, 6.16.3, 6.12.117]
+cpus: {has: [pmu]}
+upstream:
+  status: merged
+  links:
+    - https://git.kernel.org/linus/166f10836a653dfa280d4335603b52f685b8b1ef
+effect: |
+  A user-only sample whose interrupt comes in the kernel has the kernel's IP and registers.
+cause: |
+  The counter overflows in user mode, and its interrupt comes some instructions later. The sample
+  is taken from the interrupt's registers, with no look at `exclude_kernel`.
+symptoms: []

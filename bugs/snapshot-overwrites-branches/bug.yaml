@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A BPF snapshot overwrites the sample's branch stack
+severity: high
+trigger: A user who may load BPF programs
+kernels: {}
+seen: [7.3.8, 7.2.12, 6.19.14, 6.16.3, 6.12.117]
+targets: [x86-cet]
+cpus: {has: [branch-stack]}
+upstream:
+  status: mailed
+  links:
+    - https://lore.kernel.org/r/20261029043914.1395147-12-dapeng1.mi@linux.intel.com
+  note: Dapeng Mi's patch repairs Intel's driver, and does not touch AMD's.
+fixed_in_source:
+  - path: arch/x86/events/intel/core.c
+    has: "intel_pmu_lbr_read(&buf->head, buf->branches, buf->branch_counters);"
+  - path: arch/x86/events/amd/core.c
+    has: "pending = this_cpu_ptr(amd_pending_branches);"
+effect: |
+  An event's BPF program calls `bpf_get_branch_snapshot()`, and the event's sample gets the
+  snapshot's branches.
+
+  | Event | Symptom |
+  |---|---|
+  | Not precise, with `sample_max_stack` = 8 | The record is sized for 8 entries and says that it has 32, so the kernel writes past its end: `a sample record of 240 bytes: its branch stack of 32 entries would need 768 bytes` |
+  | Precise | The sample has the branches at the interrupt and not those of the PEBS record, so they run past its IP |
+
+  `images/branches/snapshot.c` and `snapshot.bpf.c` are the whole reproducer. The default kernel
+  has the fix, from the topic `lbr-bpf-snapshot`, so see the bug with `--plain`, or with
+  `perfproof prove lbr-bpf-snapshot`.
+cause: |
+  A sample keeps a pointer to the per-CPU branch stack, and its size is fixed before the event's
+  BPF program runs. `bpf_get_branch_snapshot()` reads the hardware into that same stack, and the
+  kernel then writes the new content into the record. AMD's driver has a snapshot function of its
+  own, with the same fault (`--cpu zen4`).
+symptoms: []

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: In streaming mode, VG is the SVE length
+severity: low
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+targets: [arm64]
+cpus: {has: [sme]}
+upstream:
+  status: in-doubt
+  links: []
+  note: The kernel's header does not say which length is meant.
+effect: |
+  A sample of code in streaming mode has the task's SVE length as its vector granule (VG). Arm's
+  DWARF ABI [has VG change with the mode](https://github.com/ARM-software/abi-aa/pull/161), as
+  `CNTD` does. Where the two lengths differ, an unwinder gets the wrong size for each frame that
+  holds vectors.
+cause: |
+  `perf_ext_regs_value()` takes `task_get_sve_vl()` in either mode. The check passes once it reads
+  `SVCR` and takes `task_get_sme_vl()` in streaming mode.
+symptoms: []

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: Throttling stops a group's leader and not its siblings
+severity: medium
+trigger: Any user who may sample their own task
+kernels: {to: "6.15"}
+seen: [6.12.117]
+upstream:
+  status: merged
+  links:
+    - https://git.kernel.org/linus/9734e25fbf5a
+effect: |
+  While a leader is throttled, its sibling counts on.
+cause: |
+  The kernel throttles the event that overflowed, and not its group.
+symptoms: []

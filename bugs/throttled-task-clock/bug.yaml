@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0-only
+format: 1
+title: A throttled task-clock counts time twice
+severity: medium
+trigger: Any user who may sample their own task
+kernels: {}
+seen: [7.3.8]
+upstream:
+  status: unreported
+  links: []
+effect: |
+  A sampling `task-clock` that is being throttled counts about 200 ms in 60 ms.
+cause: |
+  Each sample brings the count up to the present. On unthrottling, `task_clock_event_start()` goes
+  back to the context's time, which was last updated when the task came onto the CPU.
+symptoms: []

@@ -17,7 +17,7 @@ from harness.build.qemu import build_qemu, qemu_tree
 from harness.build.tree import SourceTree
 from harness.core.errors import HostError
 from harness.core.store import Store
-from harness.guest.boot import boot_spec
+from harness.guest.boot import boot_spec, with_fixed_sample_rate
 from harness.guest.guest import Evidence, Guest
 from harness.inputs.choice import KernelChoice
 from harness.inputs.programs import Program
@@ -110,6 +110,7 @@ def _with_a_fine_clock(
     spec: BootSpec, built: Artifacts, folder: Path, machines: contextlib.ExitStack
 ) -> Guest:
     """Under unpatched QEMU, Linux now and then fails to calibrate the TSC and counts in ticks."""
+    spec = with_fixed_sample_rate(spec)
     for _ in range(5):
         machine = machines.enter_context(VirtualMachine(spec, folder / "console.log"))
         guest = Guest(machine, built, Evidence(folder))

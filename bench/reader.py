@@ -12,7 +12,7 @@ from bench.measure import Row, in_turns, seconds_of, timed
 from harness.arch import architecture
 from harness.build.artifacts import build_target
 from harness.core.process import Argv
-from harness.guest.boot import boot_spec
+from harness.guest.boot import boot_spec, with_fixed_sample_rate
 from harness.guest.guest import Evidence, Guest
 from harness.guest.recording import Recording
 from harness.inputs.choice import KernelChoice
@@ -30,7 +30,7 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
     target = next(t for t in map(load_target, target_names()) if t.abi.is_native)
     built = build_target(target, KernelChoice())
     spec = boot_spec(built, request=RunRequest(built.target.name))
-    with VirtualMachine(spec, folder / "console.log") as machine:
+    with VirtualMachine(with_fixed_sample_rate(spec), folder / "console.log") as machine:
         run = Guest(machine, built, Evidence(folder)).record(
             f"spin-{target.abi.name}", user_regs=architecture(target.abi.registers).promises.general
         )

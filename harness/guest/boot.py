@@ -2,6 +2,7 @@
 """From built artifacts to a virtual machine."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from harness.build.artifacts import Artifacts
 from harness.core.errors import InputError
@@ -60,3 +61,9 @@ def boot_spec(
         debug_info=DebugInfo(artifacts.vmlinux, target.abi.prefix) if artifacts.vmlinux else None,
         virtio=board.virtio,
     )
+
+
+def with_fixed_sample_rate(spec: BootSpec) -> BootSpec:
+    """For checks. The kernel would lower its rate by how slow the host makes an interrupt."""
+    # It comes first, so that --append has the last word.
+    return replace(spec, cmdline=("sysctl.kernel.perf_cpu_time_max_percent=0", *spec.cmdline))

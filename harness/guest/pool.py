@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.build.artifacts import Artifacts
 from harness.core.errors import PerfproofError
 from harness.core.results import DID_NOT_BOOT
-from harness.guest.boot import boot_spec
+from harness.guest.boot import boot_spec, with_fixed_sample_rate
 from harness.guest.guest import Evidence, Guest
 from harness.guest.hardware import Hardware
 from harness.inputs.request import RunRequest
@@ -63,6 +63,7 @@ class GuestPool:
     def _machine(self, spec: BootSpec, log: Path) -> VirtualMachine | RemoteMachine:
         if self.hardware:
             return self.hardware.machine(self.artifacts, log, self._request)
+        spec = with_fixed_sample_rate(spec)
         if self._restore:
             from harness.vm.snapshot import with_snapshot
 
@@ -72,7 +73,7 @@ class GuestPool:
     def private(self, spec: BootSpec, evidence: Evidence) -> Guest:
         """A guest of its own for the running check."""
         machine = self._private.enter_context(
-            VirtualMachine(spec, evidence.new_file("console.log"))
+            VirtualMachine(with_fixed_sample_rate(spec), evidence.new_file("console.log"))
         )
         return Guest(machine, self.artifacts, evidence)
 

@@ -42,15 +42,6 @@ static void mount_at(const char *type, const char *path)
 		err(1, "mount %s", path);
 }
 
-static void set_sysctl(const char *path, const char *value)
-{
-	int fd = open(path, O_WRONLY);
-
-	if (fd < 0 || write(fd, value, strlen(value)) < 0)
-		err(1, "%s", path);
-	close(fd);
-}
-
 /* A failure is no error yet, since the port may not need this module. */
 static void load_modules(void)
 {
@@ -203,8 +194,6 @@ int main(void)
 	    symlink("fd/1", "/dev/stdout") || symlink("fd/2", "/dev/stderr"))
 		err(1, "symlink");
 
-	/* An emulated interrupt is slow; the kernel must not lower the sample rate for that. */
-	set_sysctl("/proc/sys/kernel/perf_cpu_time_max_percent", "0");
 	start_log_marker();
 	load_modules();
 	say_if_there_is_no_port();

@@ -81,3 +81,9 @@ def test_a_run_does_not_reuse_another_machines_snapshot(perfproof):
 )
 def test_a_bad_value_is_named(perfproof, arguments, complaint):
     assert complaint in perfproof(*arguments.split(), status=2).stderr
+
+
+def test_a_command_gets_the_kernels_own_throttle_and_a_check_a_fixed_rate(perfproof, guest_on):
+    command = "cat", "/proc/sys/kernel/perf_cpu_time_max_percent"
+    assert perfproof("run", "x86-cet", "--", *command).stdout == "25\n"
+    assert guest_on("x86-cet").run(*command).text == "0\n"

@@ -3,7 +3,7 @@
 
 from collections.abc import Mapping
 
-from harness.checks.mismatch import Mismatch
+from harness.checks.mismatch import fail
 
 
 def assert_answers(answers: Mapping[int, str], *expected: str) -> None:
@@ -13,7 +13,7 @@ def assert_answers(answers: Mapping[int, str], *expected: str) -> None:
         raise ValueError("no mask was tried, so nothing would be checked")
     if wrong := [f"{mask:#x} gave {got}" for mask, got in answers.items() if got not in expected]:
         more = f", and {len(wrong) - 8} more" if wrong[8:] else ""
-        raise Mismatch(
+        fail(
             f"perf_event_open() should answer {' or '.join(expected)},"
             f" but the register mask {', '.join(wrong[:8])}{more}"
         )

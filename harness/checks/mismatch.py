@@ -4,6 +4,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from harness.bugs.acceptance import is_known
 from harness.core.results import Row
 from harness.core.symptoms import further_symptoms
 from harness.samples.model import Sample
@@ -23,16 +24,37 @@ class Problem(NamedTuple):
     rows: tuple[Row, ...] = ()
 
 
-def assert_each(samples: Samples, judge: Callable[[Sample], Problem | str | None]) -> None:
-    """Judge every sample. JUDGE returns what is wrong with one, as a sentence, or None."""
+Finding = Problem | str | None
+
+
+def fail(message: str, rows: Iterable[Row] = ()) -> None:
+    """Raise a `Mismatch`, unless this very value is a known bug's. Then the check goes on."""
+    __tracebackhide__ = True
+    if not is_known(message, rows := tuple(rows)):
+        raise Mismatch(message, rows)
+
+
+def first_news(found: Finding | Iterable[Finding]) -> Problem | None:
+    """The first of these problems that is no known bug."""
+    for each in filter(None, [found] if isinstance(found, Problem | str | None) else found):
+        problem = Problem(each) if isinstance(each, str) else each
+        if not is_known(*problem):
+            return problem
+    return None
+
+
+def assert_each(samples: Samples, judge: Callable[[Sample], Finding | Iterable[Finding]]) -> None:
+    """Judge every sample. JUDGE returns what is wrong with one, as a sentence, or None.
+
+    It may also yield several, so that a known bug in one field hides no other.
+    """
     __tracebackhide__ = True
     if not len(samples):
         raise TooFewSamples(f"there is no sample in {samples.label}")
     samples.context.judged.update(sample.offset for sample in samples)
-    wrong = [(sample, problem) for sample in samples if (problem := judge(sample))]
+    wrong = [(sample, problem) for sample in samples if (problem := first_news(judge(sample)))]
     if wrong:
-        problems = [Problem(found) if isinstance(found, str) else found for _, found in wrong]
-        sample, (text, rows) = wrong[0][0], problems[0]
+        sample, (text, rows) = wrong[0]
         where = f"{sample.describe()}; {len(wrong)} of {len(samples)} in {samples.label} are wrong"
-        further = further_symptoms(problem.text for problem in problems)
+        further = further_symptoms(problem.text for _, problem in wrong)
         raise Mismatch(f"{text}\n{where}{further}", rows)

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Sampled registers against known values."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from typing import Literal
 
+from harness.bugs.acceptance import is_known
 from harness.checks.mismatch import Problem, assert_each
 from harness.core.results import Row
 from harness.samples.model import Registers, Sample
@@ -33,17 +34,33 @@ def assert_registers(
             raise ValueError(f"{name} has {len(value)} values for {len(samples)} samples")
     index_of = {id(sample): index for index, sample in enumerate(samples)}
 
-    def judge(sample: Sample) -> Problem | str | None:
+    def judge(sample: Sample) -> Iterator[Problem | str | None]:
         recorded = {"user": sample.user, "intr": sample.intr}
         chosen = {kind: regs for kind, regs in recorded.items() if regs and source in (None, kind)}
         if not chosen:
-            return f"the sample has no {source or 'sampled'} registers"
+            yield f"the sample has no {source or 'sampled'} registers"
         index = index_of[id(sample)]
         wanted = {n: v[index] if isinstance(v, list) else v for n, v in expected.items()}
-        problems = (compare_registers(kind, regs, wanted, abi) for kind, regs in chosen.items())
-        return next(filter(None, problems), None)
+        for kind, regs in chosen.items():
+            yield _news_in(kind, regs, wanted, abi)
 
     assert_each(samples, judge)
+
+
+def _news_in(
+    kind: str, actual: Registers, expected: Mapping[str, int | Set[int] | range], abi: int | None
+) -> Problem | None:
+    """A known bug accepts one register or the ABI word at a time."""
+
+    def is_excused(one: Mapping[str, int | Set[int] | range], abi: int | None) -> bool:
+        problem = compare_registers(kind, actual, one, abi)
+        return bool(problem and is_known(*problem))
+
+    if not compare_registers(kind, actual, expected, abi):
+        return None
+    abi = None if is_excused({}, abi) else abi
+    left = {name: value for name, value in expected.items() if not is_excused({name: value}, None)}
+    return compare_registers(kind, actual, left, abi)
 
 
 def compare_registers(

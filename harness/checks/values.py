@@ -2,11 +2,11 @@
 """Counts, answers and the fields of records, against what a check knows them to be."""
 
 import errno
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from harness.checks.mismatch import Mismatch, Problem, assert_each
+from harness.checks.mismatch import Mismatch, Problem, assert_each, fail, first_news
 from harness.core.results import Row
 from harness.samples.selection import Samples
 from harness.samples.side_band import Record
@@ -40,14 +40,14 @@ def assert_value(what: str, got: object, expected: object) -> None:
     __tracebackhide__ = True
     if expected != got:
         row = _row(what, expected, got)
-        raise Mismatch(f"{what}: expected {row.expected}, got {row.actual}", [row])
+        fail(f"{what}: expected {row.expected}, got {row.actual}", [row])
 
 
 def assert_answer(what: str, result: int, *expected: str) -> None:
     """RESULT is a system call's. EXPECTED are "OK", or the names of errors."""
     __tracebackhide__ = True
     if answer_name(result) not in expected:
-        raise Mismatch(f"{what}: expected {' or '.join(expected)}, got {answer_name(result)}")
+        fail(f"{what}: expected {' or '.join(expected)}, got {answer_name(result)}")
 
 
 def answer_name(result: int) -> str:
@@ -62,7 +62,7 @@ def assert_samples(samples: Samples, count: int | Between, /, **fields: object) 
     assert_value(f"the number of samples in {samples.label}", len(samples), count)
     places = {sample.offset: number for number, sample in enumerate(samples)}
     if places:
-        assert_each(samples, lambda s: _problem("a sample", s, places[s.offset], fields))
+        assert_each(samples, lambda s: _problems("a sample", s, places[s.offset], fields))
 
 
 def assert_records(records: Sequence[Record], kinds: str, /, **fields: object) -> None:
@@ -70,22 +70,22 @@ def assert_records(records: Sequence[Record], kinds: str, /, **fields: object) -
     __tracebackhide__ = True
     assert_value("the records", [record.kind for record in records], kinds.split())
     for number, record in enumerate(records):
-        if problem := _problem(f"the {record.kind} record", record, number, fields):
+        if problem := first_news(_problems(f"the {record.kind} record", record, number, fields)):
             raise Mismatch(*problem)
 
 
-def _problem(what: str, record: object, number: int, fields: dict[str, object]) -> Problem | None:
+def _problems(
+    what: str, record: object, number: int, fields: dict[str, object]
+) -> Iterator[Problem]:
     rows = []
     for key, expected in fields.items():
         name = key.replace("__", ".")
         wanted = expected[number] if isinstance(expected, Each) else expected
         got = attrgetter(name)(record)
         rows.append(_row(name, wanted, got))
-    first = next((row for row in rows if row.wrong), None)
-    if not first:
-        return None
-    text = f"{what}'s {first.name}: expected {first.expected}, got {first.actual}"
-    return Problem(text, tuple(rows))
+    for row in (row for row in rows if row.wrong):
+        text = f"{what}'s {row.name}: expected {row.expected}, got {row.actual}"
+        yield Problem(text, tuple(rows))
 
 
 def _row(name: str, expected: object, got: object) -> Row:

@@ -56,6 +56,10 @@ class CheckResult:
     set_aside: dict[str, int] = field(default_factory=dict)
     # The links of the --known entries that made it an xfail, or that no longer hold.
     known: list[str] = field(default_factory=list)
+    # The IDs of the known bugs that it met, or that it no longer meets.
+    bugs: list[str] = field(default_factory=list)
+    # It is an xfail only for bugs that need not show in every run.
+    by_chance: bool = False
 
     @property
     def did_not_boot(self) -> bool:

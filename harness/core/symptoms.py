@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 # Starts a line about samples that are wrong in another way than the first one.
 FURTHER = "In other samples: "
+# Starts a line about a known bug that a later assertion met.
+LATER = "Later in the check: "
 ANY_NUMBER = "#"
 
 _ADDRESS = r"0x[0-9a-f]+(?: [^\s,]+\+0x[0-9a-f]+(?: in [^\s,]+)?)?"
@@ -13,13 +15,14 @@ _ADDRESS = r"0x[0-9a-f]+(?: [^\s,]+\+0x[0-9a-f]+(?: in [^\s,]+)?)?"
 _BRANCH = rf"\w+ (?:{_ADDRESS} -> {_ADDRESS}|\S*0x[0-9a-f]+ -> \S*0x[0-9a-f]+)"
 _RECORDING = r"/[^\n]*perf\.data"
 _FIGURE = r"[0-9a-f]{8,16}|-?\d+(?:[.,]\d+)*"
-_NUMBER = rf"(?<!\w)(?:{_BRANCH}|{_RECORDING}|{_ADDRESS}(?: or {_ADDRESS})*|{_FIGURE})(?!\w)"
+NUMBER = rf"(?<!\w)(?:{_BRANCH}|{_RECORDING}|{_ADDRESS}(?: or {_ADDRESS})*|{_FIGURE})(?!\w)"
+_BOUNDS = re.compile("expected (?:at least #|# to #|#)")
 
 
 def symptom_lines(message: str) -> list[str]:
     """The first sentence, and each further way in which samples are wrong."""
     first, *rest = message.strip().splitlines() or [""]
-    further = [line.removeprefix(FURTHER) for line in rest if line.startswith(FURTHER)]
+    further = [line.partition(": ")[2] for line in rest if line.startswith((FURTHER, LATER))]
     for line in filter(str.strip, rest):
         # A command's complaint follows its colon. The last lines of a console are chance.
         if not first.endswith(":") or first.endswith("ends with:"):
@@ -30,7 +33,7 @@ def symptom_lines(message: str) -> list[str]:
 
 def without_numbers(line: str) -> str:
     """A register's name, such as x18, is no number."""
-    return re.sub(_NUMBER, ANY_NUMBER, line)
+    return re.sub(NUMBER, ANY_NUMBER, line)
 
 
 def symptoms(message: str) -> list[str]:
@@ -39,7 +42,11 @@ def symptoms(message: str) -> list[str]:
 
 def is_symptom(symptom: str, line: str) -> bool:
     """Whether LINE is exactly SYMPTOM, in which each # stands for one number or address."""
-    pattern = f"(?:{_NUMBER}|{ANY_NUMBER})".join(map(re.escape, symptom.split(ANY_NUMBER)))
+    number = f"(?:{NUMBER}|{ANY_NUMBER})"
+    # A stored symptom outlives a check's bounds.
+    bounds = f"expected (?:at least {number}|{number}(?: to {number})?)"
+    parts = (part.split(ANY_NUMBER) for part in _BOUNDS.split(symptom))
+    pattern = bounds.join(number.join(map(re.escape, part)) for part in parts)
     return bool(re.fullmatch(pattern, line))
 
 

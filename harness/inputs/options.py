@@ -184,8 +184,9 @@ RUN_OPTIONS = (
     Option(
         "known",
         "--known",
-        "FILE|upstream",
-        "Accept the failures that this file lists.",
+        "FILE|upstream|none",
+        "Also accept the failures that FILE lists; or none, not even the shipped bugs."
+        " [default: upstream]",
         Path,
         repeatable=True,
     ),

@@ -40,11 +40,11 @@ class Collector:
         elif isinstance(report.longrepr, tuple | list) and self._config.inipath == SUITE_SETTINGS:
             # A whole file skipped itself, and took its checks with it.
             skip = pytest.skip.Exception(report.longrepr[-1].removeprefix("Skipped: "))
-            verdict = judge(skip, None, may_skip=self._may_skip, may_be_fixed=False)
-            self._kernel_failed |= verdict.fails_run
-            result = CheckResult(report.nodeid, verdict.status, message=verdict.message)
+            status, message = judge(skip, may_skip=self._may_skip)
+            self._kernel_failed |= status == "fail"
+            result = CheckResult(report.nodeid, status, message=message)
             self._verdicts.append((report.nodeid, result))
-            self._show(f"{report.nodeid}: {verdict.message}")
+            self._show(f"{report.nodeid}: {message}")
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -15,7 +15,10 @@ from typing import Any
 
 import pytest
 
+from harness.bugs.acceptance import Acceptance
+from harness.bugs.matcher import Matcher, read_known
 from harness.build.artifacts import Artifacts
+from harness.build.fixes import subject_of
 from harness.core.errors import PerfproofError
 from harness.core.process import command_line
 from harness.core.results import BUG_DID_NOT_SHOW, CheckResult
@@ -31,8 +34,7 @@ from harness.guest.witness import Witness, Witnessed
 from harness.inputs.options import MACHINE_FIELDS
 from harness.inputs.request import RunRequest
 from harness.pytest_plugin.collection import SUITE_SETTINGS, Collection, capabilities_of
-from harness.pytest_plugin.verdict import KnownBug, Verdict, judge
-from harness.report.known import read_known
+from harness.pytest_plugin.verdict import Marked, judge
 from harness.report.terminal import printable
 from harness.samples.selection import TooFewSamples
 from harness.vm.kernel_log import DidNotBoot
@@ -40,6 +42,7 @@ from harness.vm.remote import RemoteMachine
 
 _GUESTS = pytest.StashKey[list[Guest]]()
 _EVIDENCE = pytest.StashKey[Evidence]()
+_ACCEPTANCE = pytest.StashKey[Acceptance]()
 _SECOND_EFFORT = 6
 
 
@@ -64,7 +67,9 @@ class TargetSession:
         )
         # The pinned kernel has every feature, so there a missing one must fail, not skip.
         self.may_skip = bool(self.hardware) or not artifacts.choice.has_every_feature
-        self._known = read_known(request.known)
+        self.known = read_known(request.known)
+        self.subject = functools.cache(lambda cpu: subject_of(self.artifacts, cpu))
+        self._matcher_on = functools.cache(lambda cpu: self.known.on(self.subject(cpu)))
         self._folder_names: Counter[str] = Counter()
         self._unmet_need = functools.cache(lambda **need: unmet_need(self.artifacts, **need))
         self._witnesses: dict[str, Witness] = {}
@@ -116,6 +121,7 @@ class TargetSession:
         if self._folder_names[name] > 1:
             name += f"-{digest([str(item.path), item.nodeid])[:8]}"
         item.stash[_EVIDENCE] = Evidence(self.out / "checks" / name)
+        item.stash[_ACCEPTANCE] = Acceptance(self._matcher(item), item.name)
         cpu = self.collection.cpu_of(item)
         if self.hardware and (reason := self.hardware.reason_to_skip(item, cpu)):
             pytest.skip(reason)
@@ -140,7 +146,8 @@ class TargetSession:
                 raise
             evidence.retry, evidence.effort = str(error), _SECOND_EFFORT
         else:
-            if is_last_try or not self._known_bug(pyfuncitem):
+            acceptance = pyfuncitem.stash[_ACCEPTANCE]
+            if is_last_try or acceptance.seen or not _expects_a_shipped_bug(acceptance.matcher):
                 return outcome
             evidence.retry = BUG_DID_NOT_SHOW
         # The first try's tasks, events, cgroups and settings would be in the way.
@@ -155,7 +162,8 @@ class TargetSession:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         __tracebackhide__ = True
         try:
-            with self._watching(item), item.stash[_EVIDENCE].resources:
+            accepting = item.stash[_ACCEPTANCE].active()
+            with self._watching(item), accepting, item.stash[_EVIDENCE].resources:
                 yield
         except (AssertionError, KernelLacks, pytest.fail.Exception, pytest.skip.Exception):
             # A fault explains a wrong value better than the value does.
@@ -173,18 +181,13 @@ class TargetSession:
         error = call.excinfo.value if call.excinfo else None
         if (call.when != "call" and error is None) or not _is_check(item):
             return report
-        verdict = judge(
-            error,
-            self._known_bug(item),
-            may_skip=self.may_skip,
-            may_be_fixed=self.may_skip or bool(self.artifacts.choice.patches),
-        )
+        status, message = judge(error, may_skip=self.may_skip)
         evidence = item.stash[_EVIDENCE]
         result = CheckResult(
             name=item.name,
-            status=verdict.status,
+            status=status,
             samples=evidence.samples_judged,
-            message=verdict.message,
+            message=message,
             seconds=round(call.duration, 3),
             rows=getattr(error, "rows", []),
             files=[os.path.relpath(path, self.out) for path in evidence.files],
@@ -194,12 +197,13 @@ class TargetSession:
             retry=evidence.retry,
             set_aside=dict(evidence.samples_set_aside),
         )
-        listed = self._known.applied_to_case(
-            self.artifacts.target.name, self.artifacts.release, result
-        )
-        if listed is not result:
-            result, verdict = listed, Verdict(listed.status, listed.message)
-        _restate(report, verdict, result, error)
+        matcher = self._matcher(item, error)
+        result = matcher.applied_to(result, item.stash[_ACCEPTANCE].sightings)
+        # Nothing has fixed the pinned kernel, so there a bug that is gone shows a blind check.
+        is_pinned = not (self.may_skip or self.artifacts.choice.patches)
+        if result.status == "xpass" and is_pinned and _expects_a_shipped_bug(matcher):
+            result.message = f"{BUG_DID_NOT_SHOW}: {result.message.partition(': ')[2]}"
+        _restate(report, result, error)
         return report
 
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
@@ -245,17 +249,23 @@ class TargetSession:
             if not guest.abandoned:
                 guest.machine.read_kernel_log()
 
-    def _known_bug(self, item: pytest.Item) -> KnownBug | None:
+    def _matcher(self, item: pytest.Item, error: BaseException | None = None) -> Matcher:
+        matcher = self._matcher_on(self.collection.cpu_of(item)).for_case(item.name)
+        if self.known.accepts_shipped and (marked := self._marked(item)):
+            return Matcher((*matcher.symptoms, marked.of(item.name, error)))
+        return matcher
+
+    def _marked(self, item: pytest.Item) -> Marked | None:
         expected = self.artifacts.variant.expected_failures
         if symptom := expected.get(item.name) or expected.get(item.name.partition("[")[0]):
-            return KnownBug(symptom, "a known limit of the mailed text")
+            return Marked(symptom, "a known limit of the mailed text")
         marker = item.get_closest_marker("known_bug")
-        return KnownBug(*marker.args, **marker.kwargs) if marker else None
+        return Marked(*marker.args, **marker.kwargs) if marker else None
 
     def _repeat_command(self, item: pytest.Item) -> str:
         target, fields = (
             self.artifacts.target,
-            [*MACHINE_FIELDS, "guests", "ssh", "ssh_config", "may_crash"],
+            [*MACHINE_FIELDS, "known", "guests", "ssh", "ssh_config", "may_crash"],
         )
         if {"run_request", "witness"} & set(getattr(item, "fixturenames", ())):
             fields += ["seed", "sample_goal"]
@@ -264,6 +274,10 @@ class TargetSession:
         selection = ["--check", item.name] if in_suite else ["--", own_file]
         options = self.request.arguments(fields)
         return command_line(["perfproof", "test", target.name, *options, *selection])
+
+
+def _expects_a_shipped_bug(matcher: Matcher) -> bool:
+    return any(not (symptom.sometimes or symptom.link) for symptom in matcher.symptoms)
 
 
 def _description(item: pytest.Item) -> str:
@@ -283,19 +297,18 @@ def _is_check(item: pytest.Item) -> bool:
     return bool(item.config.inipath == SUITE_SETTINGS or wants_guest or item.stash.get(_GUESTS, []))
 
 
-def _restate(
-    report: pytest.TestReport, verdict: Verdict, result: CheckResult, error: BaseException | None
-) -> None:
+def _restate(report: pytest.TestReport, result: CheckResult, error: BaseException | None) -> None:
     """Make pytest's report say the same, in a form that crosses to xdist's controller."""
-    if verdict.status == "xfail":
-        report.outcome, report.wasxfail = "skipped", verdict.message.partition("\n")[0]
-    elif verdict.status == "skip" and not report.skipped:
+    fails_run = result.status in ("fail", "error") or result.message.startswith(BUG_DID_NOT_SHOW)
+    if result.status == "xfail":
+        report.outcome, report.wasxfail = "skipped", result.message.partition("\n")[0]
+    elif result.status == "skip" and not report.skipped:
         path, line, _ = report.location
-        report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, verdict.message)
-    elif verdict.fails_run:
+        report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, result.message)
+    elif fails_run:
         report.outcome = "failed"
         # A traceback helps only with a fault in the check or the harness itself.
-        if verdict.status != "error" or isinstance(error, PerfproofError):
+        if result.status != "error" or isinstance(error, PerfproofError):
             closing = f"The check: {result.description}\nRepeat with: {result.repeat}"
-            report.longrepr = printable(f"{verdict.message}\n{closing}")
-    vars(report)["perfproof"] = {**result.as_json(), "fails_run": verdict.fails_run}
+            report.longrepr = printable(f"{result.message}\n{closing}")
+    vars(report)["perfproof"] = {**result.as_json(), "fails_run": fails_run}

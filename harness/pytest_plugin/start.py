@@ -66,7 +66,7 @@ def _start_controller(config: pytest.Config) -> None:
         session = _serve(config, request, artifacts, out, "console")
         machine = session.visit_machine(config) if request.ssh and not only_lists else None
         inputs = session.artifacts.identity() | {"cpu": request.cpu, "seed": request.seed}
-        inputs |= request.machine_changes()
+        inputs |= request.machine_changes() | session.known.as_inputs(session.subject(request.cpu))
         if machine:
             inputs["machine"] = {"ssh": request.ssh, "uname": machine.uname}
         if not only_lists:

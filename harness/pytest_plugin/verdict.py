@@ -6,46 +6,43 @@ from dataclasses import dataclass
 
 import pytest
 
+from harness.bugs.symptom import Symptom
 from harness.core.errors import InputError, KernelError, PerfproofError
-from harness.core.results import BUG_DID_NOT_SHOW, Status
-from harness.core.symptoms import FURTHER
+from harness.core.results import Status
+from harness.core.symptoms import FURTHER, symptom_lines
 from harness.guest.needs import KernelLacks
 from harness.vm.kernel_log import KernelFault
 
 
 @dataclass(frozen=True)
-class KnownBug:
+class Marked:
+    """What a `known_bug` marker or a topic expects of a check, by a regular expression."""
+
     symptom: str
     reason: str
 
+    def of(self, case: str, error: BaseException | None) -> Symptom:
+        # An oops is never the symptom of a wrong value, whatever words its report holds.
+        text = error.summary if isinstance(error, KernelFault) else str(error).partition(FURTHER)[0]
+        first = symptom_lines(str(error))[0]
 
-@dataclass(frozen=True)
-class Verdict:
-    status: Status
-    message: str = ""
-    fails_run: bool = False
+        def fits(line: str, _: object) -> bool:
+            return bool(re.search(self.symptom, text if line == first else line))
+
+        return Symptom((case,), fits, self.reason)
 
 
-def judge(
-    error: BaseException | None, known_bug: KnownBug | None, *, may_skip: bool, may_be_fixed: bool
-) -> Verdict:
+def judge(error: BaseException | None, *, may_skip: bool) -> tuple[Status, str]:
+    """The status and the message, before any known bug is accepted."""
     if error is None:
-        if known_bug and may_be_fixed:
-            return Verdict("xpass", f"fixed: {known_bug.reason}")
-        if known_bug:
-            return Verdict("xpass", f"{BUG_DID_NOT_SHOW}: {known_bug.reason}", True)
-        return Verdict("pass")
+        return "pass", ""
     message = str(error)
     if isinstance(error, pytest.skip.Exception | KernelLacks):
         if may_skip:
-            return Verdict("skip", message)
-        return Verdict("fail", f"no check may skip on the pinned kernel: {message}", True)
+            return "skip", message
+        return "fail", f"no check may skip on the pinned kernel: {message}"
     is_failure = isinstance(error, AssertionError | KernelError | pytest.fail.Exception)
     if is_failure and not isinstance(error, InputError):
-        # An oops is never the symptom of a wrong value, whatever words its report holds.
-        text = error.summary if isinstance(error, KernelFault) else message.partition(FURTHER)[0]
-        if known_bug and re.search(known_bug.symptom, text):
-            return Verdict("xfail", f"{known_bug.reason}: {message}")
-        return Verdict("fail", message, True)
-    named = message if isinstance(error, PerfproofError) else f"{type(error).__name__}: {message}"
-    return Verdict("error", named, True)
+        return "fail", message
+    is_ours = isinstance(error, PerfproofError)
+    return "error", message if is_ours else f"{type(error).__name__}: {message}"

@@ -36,6 +36,8 @@ class _Test(Struct):
     retry: str = ""
     set_aside: dict[str, _Count] = {}
     known: list[str] = []
+    bugs: list[str] = []
+    by_chance: bool = False
 
 
 class _Kernel(Struct, frozen=True):
@@ -54,6 +56,8 @@ class _Inputs(Struct, frozen=True):
     cpu: str = ""
     kernel: _Kernel = _Kernel()
     toolchains: tuple[list[str], ...] = ()
+    known: str = ""
+    fixed: tuple[str, ...] = ()
 
 
 class _Results(Struct):

@@ -3,36 +3,39 @@ import json
 
 import pytest
 
+from harness.bugs.matcher import Matcher
 from harness.core.errors import HostError
 from harness.core.results import CheckResult, Row, RunResult
-from harness.pytest_plugin.verdict import KnownBug, judge
+from harness.pytest_plugin.verdict import Marked, judge
 from harness.report.results_file import read_results, write_results
 from harness.vm.kernel_log import FaultFinder, KernelFault
 
-BUG = KnownBug("doubled", "a known bug")
+BUG = Marked("doubled", "a known bug")
 SKIP = pytest.skip.Exception("no such feature")
 
 
 @pytest.mark.parametrize(
-    ("error", "known", "users_kernel", "status", "fails_run"),
+    ("error", "marked", "users_kernel", "status"),
     [
-        (None, None, False, "pass", False),
-        (AssertionError("wrong"), None, False, "fail", True),
-        (KernelFault("oops"), None, True, "fail", True),
-        (HostError("disk"), None, False, "error", True),
-        (KeyError("slip"), BUG, False, "error", True),
-        (SKIP, None, False, "fail", True),
-        (SKIP, None, True, "skip", False),
-        (AssertionError("entry doubled"), BUG, False, "xfail", False),
-        (AssertionError("something else"), BUG, False, "fail", True),
-        (KernelFault("oops", "doubled"), BUG, False, "fail", True),
-        (None, BUG, False, "xpass", True),
-        (None, BUG, True, "xpass", False),
+        (None, None, False, "pass"),
+        (AssertionError("wrong"), None, False, "fail"),
+        (KernelFault("oops"), None, True, "fail"),
+        (HostError("disk"), None, False, "error"),
+        (KeyError("doubled"), BUG, False, "error"),
+        (SKIP, None, False, "fail"),
+        (SKIP, None, True, "skip"),
+        (AssertionError("entry doubled"), BUG, False, "xfail"),
+        (AssertionError("perf failed:\nbecause\nit is doubled"), BUG, False, "xfail"),
+        (AssertionError("entry doubled\nIn other samples: no entry"), BUG, False, "fail"),
+        (AssertionError("something else"), BUG, False, "fail"),
+        (KernelFault("oops", "doubled"), BUG, False, "fail"),
+        (None, BUG, True, "xpass"),
     ],
 )
-def test_status(error, known, users_kernel, status, fails_run):
-    verdict = judge(error, known, may_skip=users_kernel, may_be_fixed=users_kernel)
-    assert (verdict.status, verdict.fails_run) == (status, fails_run)
+def test_status(error, marked, users_kernel, status):
+    judged, message = judge(error, may_skip=users_kernel)
+    matcher = Matcher((marked.of("test_a", error),) if marked else ())
+    assert matcher.applied_to(CheckResult("test_a", judged, message=message)).status == status
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A known bug is accepted at one assertion, and the check goes on."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from harness.bugs.matcher import Matcher, Sighting
+from harness.core.results import Row
+from harness.core.symptoms import symptom_lines, without_numbers
+
+# Not a context variable, since a check may judge in threads of its own.
+_running: list["Acceptance"] = []
+
+
+@dataclass
+class Acceptance:
+    """What one case's assertions have accepted."""
+
+    matcher: Matcher
+    case: str
+    # What the records' `needs` may ask about.
+    circumstances: dict[str, object] = field(default_factory=dict)
+    # The first of each kind.
+    seen: dict[str, Sighting] = field(default_factory=dict)
+
+    @property
+    def sightings(self) -> list[Sighting]:
+        return list(self.seen.values())
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        _running.append(self)
+        try:
+            yield
+        finally:
+            _running.pop()
+
+    def accepts(self, message: str, rows: Iterable[Row]) -> bool:
+        """Only a record lets a check go on. A list or a marker says nothing of what follows."""
+        records = Matcher(tuple(symptom for symptom in self.matcher.symptoms if symptom.bug))
+        lines = symptom_lines(message)
+        if not all(records.find(self.case, line, **self.circumstances) for line in lines):
+            return False
+        for line in lines:
+            symptom = self.matcher.find(self.case, line, **self.circumstances)
+            assert symptom
+            kind = f"{symptom.reason}: {without_numbers(line)}"
+            self.seen.setdefault(kind, Sighting(symptom, message, tuple(rows)))
+        return True
+
+
+def is_known(message: str, rows: Iterable[Row] = ()) -> bool:
+    """Whether a record accepts this wrong value in the running check. If so, it is noted."""
+    return bool(_running and _running[-1].matcher.symptoms) and _running[-1].accepts(message, rows)

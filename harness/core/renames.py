@@ -1,0 +1,45 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Today's names and words for what an earlier release stored."""
+
+import functools
+from pathlib import Path
+
+from harness.core.symptoms import is_symptom
+from harness.core.yamlfile import Node, load_yaml
+
+
+def names_today(name: str) -> list[str]:
+    """NAME is a check or a case."""
+    renamed, (check, bracket, parameters) = renamed_checks(), name.partition("[")
+    if name in renamed:
+        return list(renamed[name])
+    if not bracket:
+        # A list may name a whole check, whose cases went their own ways.
+        moved = [new for old in renamed if old.startswith(f"{name}[") for new in renamed[old]]
+        return [name, *moved]
+    return [new if "[" in new else f"{new}[{parameters}" for new in renamed.get(check, [check])]
+
+
+def wordings_today(name: str, symptom: str) -> list[str]:
+    """For a symptom of the check or case that was called NAME. Empty if it reads as it did."""
+    names = {name, name.partition("[")[0]}
+    return [
+        now
+        for checks, was, now in _reworded()
+        if names & set(checks) and (was == symptom or is_symptom(was, symptom))
+    ]
+
+
+@functools.cache
+def renamed_checks() -> dict[str, tuple[str, ...]]:
+    return {old: new.texts() for old, new in _table()["checks"].mapping().items()}
+
+
+@functools.cache
+def _reworded() -> list[tuple[tuple[str, ...], str, str]]:
+    entries = (entry.only("checks", "was", "now") for entry in _table()["reworded"].elements())
+    return [(e["checks"].texts(), e["was"].text(), e["now"].text()) for e in entries]
+
+
+def _table() -> Node:
+    return load_yaml(Path(__file__).with_name("renamed.yaml")).only("checks", "reworded")

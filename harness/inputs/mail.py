@@ -1,18 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Mails that carry patches: splitting an mbox, and undoing what mailers do."""
+"""Mails that carry patches. Git splits an mbox, and Python's library undoes MIME."""
 
 import email
+import email.utils
+import os
 import re
+import tempfile
 from dataclasses import dataclass
+from email.message import Message
 from email.parser import HeaderParser
+from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.core.process import capture
 from harness.inputs.diff import diff_in
 from harness.inputs.patch_file import as_unix_text
 
-_SEPARATOR = re.compile(rb"^From (?:\S+ +\w{3} \w{3} +\d+ [\d:]+ .*)?\n(?=[\w-]+:)", re.M)
 _HEADERS = re.compile(rb"\n*(?:From .*\n)?((?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++)")
 _ENCODED = re.compile(r"quoted-printable|base64|multipart/|flowed", re.I)
+_SEPARATOR = b"From - Thu Jan  1 00:00:00 1970\n"
+# Thunderbird's and Gmail's, which git does not know.
+_ODD_SEPARATOR = re.compile(rb"^From (?:\S+ .{10} [\d:]{8} [-+]\d{4} \d{4})?\n(?=[\w-]+:)", re.M)
+_EXPORTED = re.compile(rb"From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001\n")
 
 
 @dataclass(frozen=True)
@@ -22,47 +31,100 @@ class Mail:
     name: str
     text: bytes
     subject: str = ""
+    sender: str = ""
     message_id: str = ""
+    # The one that it answers is last.
     references: tuple[str, ...] = ()
+    # In seconds since 1970, or 0. The date in a file from `git format-patch` is not of a sending.
+    sent: int = 0
     # From a log, where a subject says nothing of replies or of a series.
     is_commit: bool = False
 
-
-def mail_starts(text: bytes) -> list[int]:
-    starts = [separator.start() for separator in _SEPARATOR.finditer(text)]
-    return starts if starts and not text[: starts[0]].strip() else [0, *starts]
+    @property
+    def is_plain_change(self) -> bool:
+        """It was never sent, and has neither a number nor a revision, so its place is its order."""
+        was_sent = (self.sent or self.message_id) and not _EXPORTED.match(self.text)
+        is_plain = not self.subject or (self.subject.startswith("[PATCH] ") and not was_sent)
+        return is_plain and bool(diff_in(self.text))
 
 
 def read_mails(text: bytes, name: str) -> list[Mail]:
-    starts = mail_starts(text)
-    if len(starts) == 1:
-        return [_read_mail(text, name)]
-    spans = enumerate(zip(starts, [*starts[1:], len(text)], strict=True), 1)
-    return [_read_mail(text[start:end], f"{name} (mail {n})") for n, (start, end) in spans]
+    texts = _split(text)
+    if len(texts) == 1:
+        return _read_mail(texts[0], name)
+    return [m for n, one in enumerate(texts, 1) for m in _read_mail(one, f"{name} (mail {n})")]
 
 
-def _read_mail(text: bytes, name: str) -> Mail:
+def _split(text: bytes) -> list[bytes]:
+    is_mbox = text.lstrip().startswith(b"From ")
+    # In an .eml, a line like a separator starts an attachment.
+    if b"\nFrom " not in text or (not is_mbox and "multipart/" in _form(_headers(text)).lower()):
+        return [text]
+    with tempfile.TemporaryDirectory(prefix="perfproof-") as folder:
+        capture(
+            ["git", "mailsplit", "--keep-cr", "-d9", f"-o{folder}"],
+            env={"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": folder},
+            stdin=_SEPARATOR + _ODD_SEPARATOR.sub(_SEPARATOR, text),
+        )
+        first, *rest = (file.read_bytes() for file in sorted(Path(folder).iterdir()))
+    first = first.removeprefix(_SEPARATOR)
+    return rest if rest and not (diff_in(first) or "subject" in _headers(first)) else [first, *rest]
+
+
+def _headers(text: bytes) -> dict[str, str]:
     block = _HEADERS.match(text)
-    if not block:
-        return Mail(name, text)
-    fields = HeaderParser().parsestr(block[1].decode(errors="replace")).items()
-    headers = {key.lower(): " ".join(value.split()) for key, value in fields}
+    fields = HeaderParser().parsestr(block[1].decode(errors="replace")).items() if block else []
+    return {key.lower(): " ".join(value.split()) for key, value in fields}
+
+
+def _form(headers: dict[str, str]) -> str:
+    return headers.get("content-type", "") + headers.get("content-transfer-encoding", "")
+
+
+def _read_mail(text: bytes, name: str) -> list[Mail]:
+    """The mail, or those that it forwards together."""
+    headers = _headers(text)
     subject = headers.get("subject", "")
     if "=?" in subject:
         from email.policy import default
 
         subject = str(default.header_factory("subject", subject))
-    form = headers.get("content-type", "") + headers.get("content-transfer-encoding", "")
-    if _ENCODED.search(form):
-        text = _decoded_body(text[block.start(1) :], name)
+    sent = 0 if _EXPORTED.match(text) else _seconds(headers.get("date", ""))
+    if _ENCODED.search(_form(headers)):
+        message = email.message_from_bytes(text.lstrip(b"\n"))
+        inner = [part for part in message.walk() if part.get_content_type() == "message/rfc822"]
+        if len(inner) > 1:
+            return read_mails(b"".join(_SEPARATOR + _forwarded(part) for part in inner), name)
+        text = _decoded_body(message, name)
+    if diff_in(b"".join(re.split(rb"(?im)^message-id: *<", diff_in(text))[1:])):
+        raise InputError(f"{name} holds several mails, and is no mbox; save each in its own file")
     references = f"{headers.get('references', '')} {headers.get('in-reply-to', '')}"
-    message_id = headers.get("message-id", "").strip("<>")
-    return Mail(name, text, subject, message_id, tuple(re.findall(r"<([^<>]+)>", references)))
+    mail = Mail(
+        name,
+        text,
+        subject,
+        sender=headers.get("from", ""),
+        message_id=headers.get("message-id", "").partition(">")[0].strip("<"),
+        references=tuple(re.findall(r"<([^<>]+)>", references)),
+        sent=sent,
+    )
+    return [mail]
 
 
-def _decoded_body(text: bytes, name: str) -> bytes:
+def _seconds(date: str) -> int:
+    try:
+        return int(email.utils.parsedate_to_datetime(date).timestamp())
+    except (ValueError, OverflowError):
+        return 0
+
+
+def _forwarded(part: Message) -> bytes:
+    return part.as_bytes().partition(b"\n\n")[2].replace(b"\nFrom ", b"\n>From ") + b"\n"
+
+
+def _decoded_body(message: Message, name: str) -> bytes:
     bodies = []
-    for part in email.message_from_bytes(text).walk():
+    for part in message.walk():
         payload = part.get_payload(decode=True)
         if part.defects:
             raise InputError(f"{name} is a damaged mail: {type(part.defects[0]).__name__}")

@@ -11,9 +11,8 @@ from harness.core.progress import say
 from harness.inputs.choice import PATCH_FILE
 from harness.inputs.diff import diff_in, lacks_prefixes, read_hunks
 from harness.inputs.git_log import read_log
-from harness.inputs.mail import Mail, mail_starts, read_mails
+from harness.inputs.mail import Mail, read_mails
 from harness.inputs.patch_file import Allowance
-from harness.inputs.posting import patches_of_thread
 from harness.report.terminal import printable
 
 # A thread also holds replies, so it may have more mails than patches.
@@ -49,8 +48,12 @@ def read_patches(path: Path, allowance: Allowance | None = None) -> list[Patch]:
     allowance.require_room(len(files) - 1, path)
     mails = [mail for file in files for mail in _read_file(file, allowance)]
     # One mail that is named on its own is meant, whatever its subject says, and so is a commit.
-    if is_folder or (len(mails) > 1 and not mails[0].is_commit):
-        mails = patches_of_thread(mails, str(path))
+    is_thread = is_folder or (len(mails) > 1 and not mails[0].is_commit)
+    if is_thread and not all(mail.is_plain_change for mail in mails):
+        # b4 takes 0.3 s to import.
+        from harness.inputs.threads import patches_meant
+
+        mails = patches_meant(mails, str(path))
     return _as_patches(mails, path, allowance)
 
 
@@ -88,7 +91,7 @@ def _read_file(path: Path, allowance: Allowance) -> list[Mail]:
     text = allowance.read(path)
     if re.match(rb"\s*<(!doctype html|html)", text, re.I):
         raise InputError(f"{path} is a web page; save the raw message, or the page as text")
-    allowance.require_room(len(mail_starts(text)) // _MAILS_PER_PATCH, path)
+    allowance.require_room(text.count(b"\nFrom ") // _MAILS_PER_PATCH, path)
     is_mbox = text.lstrip().startswith(b"From ")
     return (not is_mbox and read_log(text, str(path))) or read_mails(text, str(path))
 

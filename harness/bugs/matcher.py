@@ -62,6 +62,7 @@ class Matcher:
             _crediting(case, met),
             status="xfail",
             message=f"{_reasons(met)}: {message}",
+            reason=_reasons(met),
             rows=list(sightings[0].rows),
             by_chance=all(symptom.sometimes for symptom in met),
         )

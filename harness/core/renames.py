@@ -30,16 +30,15 @@ def wordings_today(name: str, symptom: str) -> list[str]:
     ]
 
 
-@functools.cache
 def renamed_checks() -> dict[str, tuple[str, ...]]:
     return {old: new.texts() for old, new in _table()["checks"].mapping().items()}
 
 
-@functools.cache
 def _reworded() -> list[tuple[tuple[str, ...], str, str]]:
     entries = (entry.only("checks", "was", "now") for entry in _table()["reworded"].elements())
     return [(e["checks"].texts(), e["was"].text(), e["now"].text()) for e in entries]
 
 
+@functools.cache
 def _table() -> Node:
     return load_yaml(Path(__file__).with_name("renamed.yaml")).only("checks", "reworded")

@@ -58,6 +58,8 @@ class CheckResult:
     known: list[str] = field(default_factory=list)
     # The IDs of the known bugs that it met, or that it no longer meets.
     bugs: list[str] = field(default_factory=list)
+    # Why it is an xfail: what its message starts with.
+    reason: str = ""
     # It is an xfail only for bugs that need not show in every run.
     by_chance: bool = False
 
@@ -94,6 +96,8 @@ class RunResult:
     seconds: float = 0.0
     # The cases that are not for this run's CPU or events, each with the reason.
     left_out: dict[str, str] = field(default_factory=dict)
+    # The baseline's case, or None, for each case that is news. The next night is held against it.
+    held_over: dict[str, CheckResult | None] = field(default_factory=dict)
 
     @classmethod
     def without_checks(cls, target: str, cpu: str, exit_code: int, message: str) -> Self:
@@ -132,12 +136,15 @@ class RunResult:
         return "no check ran, so nothing is proved"
 
     def as_json(self) -> dict[str, Any]:
-        return {**asdict(self), "tests": [test.as_json() for test in self.tests]}
+        held = {name: case and case.as_json() for name, case in self.held_over.items()}
+        return {**asdict(self), "tests": [test.as_json() for test in self.tests], "held_over": held}
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
         known = _known_fields(cls, {"inputs": {}, **values})
         known["tests"] = [CheckResult.from_json(test) for test in values["tests"]]
+        held = values.get("held_over", {})
+        known["held_over"] = {name: c and CheckResult.from_json(c) for name, c in held.items()}
         return cls(**known)
 
 

@@ -16,7 +16,7 @@ _BRANCH = rf"\w+ (?:{_ADDRESS} -> {_ADDRESS}|\S*0x[0-9a-f]+ -> \S*0x[0-9a-f]+)"
 _RECORDING = r"/[^\n]*perf\.data"
 _FIGURE = r"[0-9a-f]{8,16}|-?\d+(?:[.,]\d+)*"
 NUMBER = rf"(?<!\w)(?:{_BRANCH}|{_RECORDING}|{_ADDRESS}(?: or {_ADDRESS})*|{_FIGURE})(?!\w)"
-_BOUNDS = re.compile("expected (?:at least #|# to #|#)")
+_BOUNDS = re.compile(r"expected (?:at least (?:#|\d+)|(?:#|\d+) to (?:#|\d+)|#)")
 
 
 def symptom_lines(message: str) -> list[str]:

@@ -4,8 +4,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from harness.bugs.record import load_bugs
 from harness.core.results import PASSING, CheckResult, RunResult
-from harness.core.symptoms import symptoms
+from harness.core.symptoms import is_symptom, symptoms
 from harness.report.terminal import printable
 
 
@@ -29,26 +30,49 @@ class Pair:
     @property
     def fixed(self) -> bool:
         before, after = self.statuses
+        if before == "xfail" and self.before and self.before.by_chance:
+            return False
+        if before == after == "xfail":
+            return bool(_steady_bugs(self.before) - _steady_bugs(self.after))
         return before in ("fail", "xfail") and after in PASSING
 
     @property
     def broken(self) -> bool:
         """A check that no longer runs proves as little as one that fails."""
         before, after = self.statuses
+        if after == "xfail":
+            return self.has_a_bug_back
         if before in PASSING:
             return after not in PASSING
         return before != "fail" and after == "fail"
 
     @property
+    def has_a_bug_back(self) -> bool:
+        """It meets a known bug that it was seen to be without, and not by chance."""
+        if not (self.before and self.after) or self.after.status != "xfail":
+            return False
+        if self.before.status == "xfail" and self.before.bugs:
+            return bool(_steady_bugs(self.after) - set(self.before.bugs))
+        return self.before.status in PASSING and not self.after.by_chance
+
+    @property
     def has_a_new_symptom(self) -> bool:
         """Another field or register is wrong, or the kernel reports something else."""
         then, now = (symptoms(side.message if side else "") for side in (self.before, self.after))
-        return not set(now) <= set(then)
+        return not all(any(is_symptom(old, new) for old in then) for new in now)
 
     @property
     def first_wrong_value(self) -> str:
         sides = (side for side in (self.after, self.before) if side and side.status not in PASSING)
         return next((side.message.partition("\n")[0] for side in sides), "")
+
+
+def _steady_bugs(case: CheckResult | None) -> set[str]:
+    """Those of its bugs that show in every run."""
+    if not (case and case.bugs):
+        return set()
+    met = (s for bug in load_bugs().values() if bug.id in case.bugs for s in bug.symptoms)
+    return {symptom.bug for symptom in met if symptom.covers(case.name) and not symptom.sometimes}
 
 
 def pair_up(before: RunResult, after: RunResult) -> list[Pair]:

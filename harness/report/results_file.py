@@ -37,6 +37,7 @@ class _Test(Struct):
     set_aside: dict[str, _Count] = {}
     known: list[str] = []
     bugs: list[str] = []
+    reason: str = ""
     by_chance: bool = False
 
 
@@ -68,6 +69,7 @@ class _Results(Struct):
     started: str = ""
     seconds: _Seconds = 0
     left_out: dict[str, str] = {}
+    held_over: dict[str, _Test | None] = {}
 
 
 def write_results(result: RunResult, folder: Path) -> Path:

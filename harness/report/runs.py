@@ -68,9 +68,7 @@ class Run:
             tests.append(CheckResult("the_run", status, message=reason or "the run failed"))
         elif reason := result.why_nothing_is_proved() or self._why_all_is_excused():
             tests.append(CheckResult("the_run", "fail", message=reason))
-        # A check that passed and now meets a known bug does not fail by itself.
-        known_bugs = [pair for pair in self.changes[NEWLY_FAILS] if pair.statuses[1] == "xfail"]
-        if lost := self.changes[LOST] + known_bugs:
+        if lost := self.changes[LOST]:
             lines = (f"{pair.name}: {' -> '.join(pair.statuses)}" for pair in lost)
             message = "\n".join([f"cases that no longer prove what they did: {len(lost)}", *lines])
             tests.append(CheckResult("the_baseline", "fail", message=message))
@@ -116,9 +114,8 @@ def _kind(pair: Pair) -> str:
         return ""
     if after == "absent" or (after == "skip" and before not in ("skip", "absent")):
         return LOST
-    if before in PASSING:
-        return "" if after in PASSING or (pair.after and pair.after.known) else NEWLY_FAILS
-    return NEWLY_PASSES if after in PASSING else ""
+    was_chance = pair.before and pair.before.by_chance
+    return NEWLY_PASSES if after in PASSING and not (before in PASSING or was_chance) else ""
 
 
 def overall_exit_code(runs: Iterable[Run]) -> int:

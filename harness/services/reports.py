@@ -3,9 +3,11 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.report.baseline import as_baseline
 from harness.report.folder import KEPT_BASELINE, REPORTS
 from harness.report.junit import as_junit
 from harness.report.kcidb import DEFAULT_ORIGIN, as_kcidb
@@ -30,7 +32,7 @@ def read_baseline(path: Path, targets: Sequence[str]) -> dict[str, Run]:
         raise InputError(
             f"--baseline: {path} has no run of {missing[0]}, only of {', '.join(runs)}"
         )
-    return runs
+    return {name: replace(run, result=as_baseline(run.result)) for name, run in runs.items()}
 
 
 def _baseline_files(path: Path) -> list[Path]:

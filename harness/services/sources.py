@@ -9,6 +9,7 @@ from harness.inputs.choice import KernelChoice
 from harness.inputs.kernel_image import read_kernel_image
 from harness.inputs.packages import ensure_packages
 from harness.inputs.request import RunRequest
+from harness.inputs.targets import load_target
 from harness.inputs.variant import resolve_variant
 
 
@@ -27,3 +28,9 @@ def require_tree(choice: KernelChoice) -> None:
         return
     ensure_packages(["git"])
     kernel_tree(Store(), choice, variant).present()
+
+
+def has_check(target: str, check: str) -> bool:
+    definition = f"def {check.partition('[')[0]}(".encode()
+    files = (file for path in load_target(target).suite for file in (path, *path.rglob("*.py")))
+    return any(definition in file.read_bytes() for file in files if file.is_file())

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness.bugs.matcher import read_known
+from harness.bugs.record import load_bug
 from harness.core.errors import InputError, KernelError
 from harness.core.results import PASSING, CheckResult, RunResult
 from harness.inputs.request import RunRequest
@@ -15,23 +17,35 @@ from harness.report.folder import results_folder
 from harness.report.terminal import printable
 from harness.services.history import History, Mark
 from harness.services.quiet_suite import run_as_step
-from harness.services.sources import build_request
+from harness.services.sources import build_request, has_check
 
 # A suite's worth of cases can break at once, and each is run again at every step.
 _MOST_WATCHED = 8
 
 
-def find_first_bad(request: RunRequest, good: str, bad: str) -> int:
+def find_first_bad(request: RunRequest, good: str, bad: str, bug: str | None = None) -> int:
+    """With BUG, the ID of a known one, the search is for the commit that brought it."""
     choice = request.kernel
     with results_folder(request.out, f"bisect-{request.target}", steps=True) as folder:
         if not choice.kernel or choice.rev:
             raise InputError("bisect needs --kernel DIR, a git repository, and takes no --rev")
         load_target(request.target)
         resolve_variant(choice)
-        return _search(request, History(choice.kernel, good, bad), folder)
+        read_known(request.known)
+        if bug:
+            request = replace(request, checks=request.checks or _checks_of(bug, request.target))
+        return _search(request, History(choice.kernel, good, bad), folder, bug)
 
 
-def _search(request: RunRequest, history: History, folder: Path) -> int:
+def _checks_of(bug: str, target: str) -> tuple[str, ...]:
+    symptoms = (symptom for symptom in load_bug(bug).symptoms if not symptom.sometimes)
+    names = {check.partition("[")[0] for symptom in symptoms for check in symptom.checks}
+    if not (checks := tuple(sorted(name for name in names if has_check(target, name)))):
+        raise InputError(f"--bug: no check of {target} meets {bug} in every run")
+    return checks
+
+
+def _search(request: RunRequest, history: History, folder: Path, bug: str | None) -> int:
     checks = request.checks
     results: dict[str, RunResult] = {}
 
@@ -50,7 +64,8 @@ def _search(request: RunRequest, history: History, folder: Path) -> int:
             raise InputError(f"{which} {history.title(commit)} does not build.\n{error}") from None
 
     after = run_end("--bad", history.bad, checks)
-    failing = {test.check for test in after.tests if test.status == "fail"}
+    after = replace(after, tests=[test for test in after.tests if not bug or bug in test.bugs])
+    failing = {test.check for test in after.tests if test.status in ("fail", "xfail")}
     if not failing:
         raise InputError(f"no check fails at --bad {history.title(history.bad)}; see {folder}")
     watched = regressions(run_end("--good", history.good, checks or sorted(failing)), after)
@@ -77,28 +92,33 @@ def _search(request: RunRequest, history: History, folder: Path) -> int:
     else:
         _show(f"The first bad commit is {history.title(suspects[0])}")
     names = {test.name for test in watched}
-    failure = next(t for t in results[suspects[-1]].tests if t.name in names and t.status == "fail")
+    failure = next(
+        t for t in results[suspects[-1]].tests if t.name in names and _is_bad(t, watched)
+    )
     _show(f"{failure.name}: {failure.message}", f"Repeat with: {failure.repeat}")
     _show(f"Results: {folder}")
     return KernelError.exit_code if len(suspects) > 1 else 0
 
 
 def regressions(before: RunResult, after: RunResult) -> list[CheckResult]:
-    """The failures to search for."""
+    """The failures to search for: new ones, or else known bugs that BEFORE is without."""
     pairs = pair_up(before, after)
-    held = (*PASSING, "xfail")
-    return [
-        pair.after
-        for pair in pairs
-        if pair.after and pair.statuses[1] == "fail" and pair.statuses[0] in held
-    ][:_MOST_WATCHED]
+    new = [p for p in pairs if p.statuses[1] == "fail" and p.statuses[0] in (*PASSING, "xfail")]
+    found = new or [pair for pair in pairs if pair.has_a_bug_back]
+    return [pair.after for pair in found if pair.after][:_MOST_WATCHED]
+
+
+def _is_bad(test: CheckResult, watched: Sequence[CheckResult]) -> bool:
+    sought = (case for case in watched if case.name == test.name and case.status == "xfail")
+    has_the_bug = test.status == "xfail" and any({*case.bugs} <= {*test.bugs} for case in sought)
+    return test.status == "fail" or has_the_bug
 
 
 def mark_for(result: RunResult, watched: Sequence[CheckResult]) -> tuple[Mark, str]:
     """A kernel that does not boot says nothing about a wrong value, unless that is the fault."""
     about_booting = any(test.did_not_boot for test in watched)
     for test in result.tests:
-        if test.status == "fail" and (about_booting or not test.did_not_boot):
+        if _is_bad(test, watched) and (about_booting or not test.did_not_boot):
             return "bad", ""
     for test in result.tests:
         if test.status in ("fail", "error", "skip"):

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """perfproof coverage: the lines of the kernel's perf code that the suite runs."""
 
+from harness.bugs.matcher import read_known
 from harness.inputs.request import RunRequest
 from harness.report.folder import COVERAGE_REPORTS, recording_failure, results_folder
-from harness.report.known import read_known
 from harness.report.lcov import as_coverage_page, as_lcov, as_table
 from harness.report.runs import kernel_name, plain
 from harness.services.affected import remember

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness.bugs.lists import require_new_draft, write_draft
+from harness.bugs.matcher import read_known
 from harness.core.errors import InputError, KernelError, PerfproofError
 from harness.core.progress import say
 from harness.core.results import EXPLORE, RunResult, run_name
@@ -14,15 +16,16 @@ from harness.inputs.cpus import EVERY_CPU
 from harness.inputs.kernel_image import read_kernel_image
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
+from harness.report.baseline import against
 from harness.report.folder import KEPT_BASELINE, clear_results, results_folder
-from harness.report.known import read_known, require_new_draft, write_draft
+from harness.report.results_file import write_results
 from harness.report.runs import Run
 from harness.report.terminal import printable
 from harness.services.each_cpu import for_each_cpu, no_cpu_fits, outcome_of, record_failure
 from harness.services.explore import add_exploring
 from harness.services.quiet_suite import NothingForThisCpu, run_as_step
 from harness.services.reports import keep_baseline, read_baseline, report, write_reports
-from harness.services.sources import require_tree
+from harness.services.sources import has_check, require_tree
 
 _LONG_RUN_SAMPLES = 100_000
 _USUAL_TARGETS = ("arm64", "x86-cet")
@@ -55,7 +58,7 @@ def run_night(
             clear_results(out / name)
         try:
             earlier = read_baseline(stored, _expected(requests)) if stored else {}
-            read_known(request.known)
+            known = read_known(request.known)
             require_new_draft(request.write_known)
             require_tree(request.kernel)
         except PerfproofError as error:
@@ -80,7 +83,8 @@ def run_night(
                 before = _run_baseline(asked, baseline, out / "baseline" / name, seconds)
             if result := outcome_of(asked, out / name):
                 add_exploring(result, asked, seconds, out / name)
-                runs.append(Run(result, out / name, before, fail_on=fail_on))
+                runs.append(against(Run(result, out / name, fail_on=fail_on), before, known))
+                write_results(runs[-1].result, out / name)
                 if result.tests:
                     (out / name / KEPT_BASELINE).unlink(missing_ok=True)
         if not runs:
@@ -104,19 +108,17 @@ def _usual_targets(request: RunRequest) -> list[str]:
     if image := request.kernel.image:
         machine = read_kernel_image(image).machine
         names = [name for name in names if load_target(name).abi.elf_machine == machine] or names
-    return [name for name in names if any(_has(name, check) for check in request.checks)] or names
+    return [
+        name for name in names if any(has_check(name, check) for check in request.checks)
+    ] or names
 
 
 def _checks_for(target: str, checks: Sequence[str], targets: Sequence[str]) -> tuple[str, ...]:
     """Without those that only another target has. One that none has stays, to be refused."""
-    of_others = {c for c in checks if not _has(target, c) and any(_has(t, c) for t in targets)}
+    of_others = {
+        c for c in checks if not has_check(target, c) and any(has_check(t, c) for t in targets)
+    }
     return tuple(check for check in checks if check not in of_others) or tuple(checks)
-
-
-def _has(target: str, check: str) -> bool:
-    definition = f"def {check.partition('[')[0]}(".encode()
-    files = (file for path in load_target(target).suite for file in (path, *path.rglob("*.py")))
-    return any(definition in file.read_bytes() for file in files if file.is_file())
 
 
 def _part_asked_for(baseline: RunResult, checks: Sequence[str], *, explores: bool) -> RunResult:

@@ -120,11 +120,11 @@ def topic_objections(topic: Topic, pairs: list[Pair], left_out: Iterable[str] = 
     for pair in pairs:
         before, after = pair.statuses
         if symptom := _symptom(topic, pair.name):
-            if before != "fail":
+            if before not in ("fail", "xfail"):
                 objections.append(f"{pair.name} must fail without the change, but is {before}")
             elif pair.before and not re.search(symptom, pair.before.message):
                 objections.append(f"{pair.name} fails without the change, but not with /{symptom}/")
-            if after != "pass":
+            if after not in PASSING:
                 objections.append(f"{pair.name} must pass with the change, but is {after}")
         elif {before, after} & {"fail", "error", "absent"}:
             objections.append(

@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness.bugs.lists import require_new_draft, write_draft
+from harness.bugs.matcher import read_known
+from harness.bugs.stored import judged_again
+from harness.report.baseline import against
 from harness.report.folder import REPORTS
-from harness.report.known import read_known, require_new_draft, write_draft
 from harness.report.runs import Run, read_runs
 from harness.services.reports import read_baseline, report
 
@@ -29,15 +32,15 @@ def report_folders(
     require_new_draft(write_known)
     accepted = read_known(known)
     runs = [
-        replace(run, result=accepted.applied_to(run.result), fail_on=fail_on)
+        replace(run, result=judged_again(run.result, accepted), fail_on=fail_on)
         for path in paths
         for run in read_runs(path).values()
     ]
-    if write_known:
-        write_draft((run.result for run in runs), write_known)
     if baseline:
         names = [run.name for run in runs]
         earlier = read_baseline(baseline, names)
-        runs = [replace(run, baseline=earlier[run.name].result) for run in runs]
+        runs = [against(run, earlier[run.name].result, accepted) for run in runs]
         runs += [Run.missing(run, folder) for name, run in earlier.items() if name not in names]
+    if write_known:
+        write_draft((run.result for run in runs), write_known)
     return report(runs, folder, origin)

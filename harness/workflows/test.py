@@ -4,13 +4,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+from harness.bugs.lists import require_new_draft, write_draft
+from harness.bugs.matcher import read_known
 from harness.build.artifacts import Artifacts
 from harness.core.errors import InputError
 from harness.core.progress import say
 from harness.core.results import RunResult, run_name
 from harness.inputs.request import RunRequest
 from harness.report.folder import recording_failure, results_folder
-from harness.report.known import read_known, require_new_draft, write_draft
 from harness.report.results_file import write_results
 from harness.report.runs import Run
 from harness.report.terminal import printable

@@ -7,10 +7,12 @@ import re
 import kcidb_io
 import pytest
 
+from harness.bugs.lists import write_draft
+from harness.bugs.matcher import read_known
+from harness.bugs.stored import judged_again
 from harness.core.errors import InputError
 from harness.core.results import CheckResult, RunResult
 from harness.report.kcidb import as_kcidb
-from harness.report.known import read_known, write_draft
 from harness.report.page import as_page
 from harness.report.results_file import write_results
 from harness.report.runs import Run
@@ -106,7 +108,7 @@ def test_no_baseline_excuses_a_lost_check_an_error_or_a_night_without_a_pass(tmp
     ],
 )
 def test_an_entry_takes_its_own_check_symptom_and_kernels_only(known, message, changes, status):
-    result = known().applied_to(night(message, **changes))
+    result = judged_again(night(message, **changes), known())
     assert result.tests[1].status == status
     assert bool(result.exit_code) == (status in ("fail", "error"))
 
@@ -116,13 +118,14 @@ def test_an_entry_that_no_longer_fails_is_reported(known, tmp_path, capsys):
     write_results(night(""), tmp_path)
     assert report_folders([tmp_path], None, None, "ci", known=[tmp_path / "known.yaml"]) == 0
     assert "test_regs[a] is listed as known, but no longer fails: x18" in capsys.readouterr().out
-    assert known(LIST + "    sometimes: true\n").applied_to(night("")).tests[1].status == "pass"
+    by_chance = known(LIST + "    sometimes: true\n")
+    assert judged_again(night(""), by_chance).tests[1].status == "pass"
 
 
 def test_a_draft_accepts_the_run_that_wrote_it_and_no_other_symptom(tmp_path):
     write_draft([night(X18_AND_SP)], tmp_path / "draft.yaml")
     draft = read_known([tmp_path / "draft.yaml"])
-    codes = [draft.applied_to(night(m)).exit_code for m in (X18_AND_SP, X18_ELSEWHERE, X19)]
+    codes = [judged_again(night(m), draft).exit_code for m in (X18_AND_SP, X18_ELSEWHERE, X19)]
     assert codes == [0, 0, 1]
 
 

@@ -9,8 +9,10 @@ from xml.etree import ElementTree
 import kcidb_io
 import pytest
 
+from harness.bugs.matcher import Known
 from harness.core.errors import InputError
 from harness.core.results import CheckResult, Row, RunResult
+from harness.report.baseline import against
 from harness.report.folder import REPORTS
 from harness.report.page import difference
 from harness.report.results_file import write_results
@@ -47,7 +49,7 @@ def result(*statuses, exit_code=0):
     ],
 )
 def test_a_change_since_the_baseline(tmp_path, before, after, kind, exit_code):
-    run = Run(result("pass", after), tmp_path, result("pass", before))
+    run = against(Run(result("pass", after), tmp_path), result("pass", before), Known())
     assert [name for name, pairs in run.changes.items() if pairs] == ([kind] if kind else [])
     assert run.exit_code == exit_code
 

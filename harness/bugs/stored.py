@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""--known for results that are already written."""
+
+from dataclasses import replace
+
+from harness.bugs.lists import release_of
+from harness.bugs.matcher import UPSTREAM, Known, Matcher
+from harness.bugs.record import load_bugs
+from harness.bugs.symptom import Subject, require_version
+from harness.core.errors import KernelError
+from harness.core.results import BUG_DID_NOT_SHOW, CheckResult, RunResult
+
+
+def judged_again(result: RunResult, known: Known) -> RunResult:
+    if not result.tests:
+        return result
+    # A run that had the records knew more than its results tell, such as each case's CPU.
+    is_judged = result.inputs.get("known") == UPSTREAM
+    lists = listed_for(result, known)
+    matcher = lists if is_judged else known.on(_subject(result))
+    cases = []
+    for case in result.tests:
+        if case.status == "xfail" and not known.accepts_shipped:
+            case = not_accepted(case)
+        cases.append((lists if case.status == "pass" else matcher).applied_to(case))
+    return with_cases(result, cases)
+
+
+def listed_for(result: RunResult, known: Known) -> Matcher:
+    """Only what the user's own lists accept."""
+    if known.listed and result.tests:
+        require_version(release_of(result))
+    return replace(known, accepts_shipped=False).on(_subject(result))
+
+
+def not_accepted(case: CheckResult) -> CheckResult:
+    """An xfail as the failure that it is."""
+    message = case.message.removeprefix(f"{case.reason}: ")
+    return replace(case, status="fail", message=message, reason="", known=[], by_chance=False)
+
+
+def with_cases(result: RunResult, cases: list[CheckResult]) -> RunResult:
+    """With the exit code that follows."""
+    after = replace(result, tests=cases)
+    # A known bug that did not show fails the pinned kernel's run, and no list can help.
+    is_blind = any(case.message.startswith(BUG_DID_NOT_SHOW) for case in cases)
+    if after.counts()["fail"]:
+        after.exit_code = KernelError.exit_code
+    elif result.counts()["fail"] and result.exit_code == KernelError.exit_code:
+        after.exit_code = KernelError.exit_code if result.message or is_blind else 0
+    return after
+
+
+def _subject(result: RunResult) -> Subject:
+    inputs = result.inputs
+    # Older files do not say which fixes the kernel had. One with our topics may have had any.
+    unsure = (bug.id for bug in load_bugs().values() if bug.fixed_in_source)
+    fixed = inputs["fixed"] if "fixed" in inputs else unsure if inputs.get("topics") else ()
+    return Subject(str(inputs["target"]), release_of(result), fixed=frozenset(fixed))

@@ -67,7 +67,7 @@ jobs:
           if [ -f /var/cache/baseline/arm64/results.json ] && [ -f /var/cache/baseline/x86-cet/results.json ]; then
             export BASELINE=/var/cache/baseline
           fi
-          make nightly KERNEL=/var/tmp/linux KNOWN=upstream FAIL_ON=new OUT=results/nightly
+          make nightly KERNEL=/var/tmp/linux FAIL_ON=new OUT=results/nightly
 
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}

@@ -18,11 +18,11 @@ _PARTS = re.compile(r"linux-(?:image|binary|modules|base)-\d[^\s,]*")
 def unpack_debian_kernel(series, flavour):
     """The newest of the series, since a mirror drops the others. Its signed index vouches."""
     store, mirror = Store(), debian_mirrors()[0].rstrip("/")
-    suite = "trixie" if series == "6.12" else "trixie-backports"
+    suite = {"6.1": "bookworm", "6.12": "trixie"}.get(series, "trixie-backports")
     paragraphs = binary_packages(store, mirror, suite, flavour.rpartition("-")[2])
     listed = (email.message_from_string(p) for p in paragraphs if p.startswith("Package: linux-"))
     packages = {package["Package"]: package for package in listed}
-    pattern = re.compile(rf"linux-image-{re.escape(series)}\.(\d+)\+deb\d+-{flavour}")
+    pattern = re.compile(rf"linux-image-{re.escape(series)}\.(?:0-)?(\d+)(?:\+deb\d+)?-{flavour}")
     found = list(filter(None, map(pattern.fullmatch, packages)))
     assert found, f"{suite} no longer has Linux {series} for {flavour}"
     names = [max(found, key=lambda name: int(name[1]))[0]]

@@ -16,6 +16,7 @@ from harness.core.store import Store
 from harness.core.symbols import SymbolTable
 from harness.guest import kernel_facts
 from harness.guest.boot import boot_spec
+from harness.guest.real_cpu import probe_cpu
 from harness.inputs.kconfig import Config, parse_config, read_config
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import Board, load_target
@@ -87,7 +88,7 @@ def prepare(request: RunRequest) -> Artifacts:
 
 
 def of_machine(artifacts: Artifacts, machine: RemoteMachine, folder: Path) -> Artifacts:
-    """Over --ssh, only the programs are ours. The kernel is whichever runs there."""
+    """Over --ssh, only the programs are ours. The kernel and the CPU are the machine's."""
     name, text = machine.installed_config()
     _interview(machine, artifacts, parse_config(text, name), folder)
     identity: dict[str, object] = {
@@ -95,8 +96,10 @@ def of_machine(artifacts: Artifacts, machine: RemoteMachine, folder: Path) -> Ar
         "release": machine.release,
         "config": name,
     }
+    cpus = artifacts.target.cpu_entries | {"default": probe_cpu(_asking(machine))}
     theirs = replace(
         artifacts,
+        target=replace(artifacts.target, cpu_entries=cpus),
         release=machine.release,
         kernel_identity=identity,
         variant=Variant(),
@@ -154,17 +157,21 @@ def _boot_and_ask(artifacts: Artifacts, request: RunRequest, entry: Path) -> Non
             raise DidNotBoot(f"{DID_NOT_BOOT}: {fault.summary}", fault.report) from None
 
 
-def _interview(
-    machine: VirtualMachine | RemoteMachine, artifacts: Artifacts, known: Config, folder: Path
-) -> None:
+def _asking(machine: VirtualMachine | RemoteMachine) -> kernel_facts.Ask:
     def ask(argv: Sequence[str]) -> bytes:
         with machine.connection() as ssh:
             done = ssh.run(argv, timeout=300 * machine.patience)
         return b"" if done.status else done.stdout
 
+    return ask
+
+
+def _interview(
+    machine: VirtualMachine | RemoteMachine, artifacts: Artifacts, known: Config, folder: Path
+) -> None:
     table = load_register_table(artifacts.target.abi.registers)
     masks = {name: table.mask([name]) for name in table.bits}
-    kernel_facts.write_answers(ask, masks, known, folder)
+    kernel_facts.write_answers(_asking(machine), masks, known, folder)
 
 
 def _why_no_port(failure: _NoPort, has_modules: bool) -> str:

@@ -3,12 +3,14 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from harness.arch import architecture
 from harness.build.artifacts import Artifacts
 from harness.core.errors import InputError
 from harness.guest.kernel_facts import accepted_registers, has_function
+from harness.inputs.cpus import Cpu
 from harness.inputs.kconfig import read_config
 from harness.inputs.targets import Target
 from harness.samples.registers import load_register_table
@@ -29,6 +31,13 @@ def drivers_of(target: Target, cpu: str) -> dict[str, Mapping[str, Any]]:
     return {name: {"config": option} for name, option in options.items()} | {
         **target.cpu(cpu).drivers
     }
+
+
+def usable_cpu(artifacts: Artifacts, name: str) -> Cpu:
+    """That CPU, without the capabilities for which the kernel has no driver."""
+    cpu, drivers = artifacts.target.cpu(name), drivers_of(artifacts.target, name)
+    has = (each for each in cpu.has if not unmet_need(artifacts, **drivers.get(each, {})))
+    return replace(cpu, has=frozenset(has))
 
 
 def unmet_need(

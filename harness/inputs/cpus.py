@@ -33,6 +33,8 @@ class Cpu:
     machine: tuple[str, ...] = ()
     # In place of the target's, for some of its events.
     periods: Mapping[str, int] = field(default_factory=dict)
+    # Of a real CPU, the capabilities that it may or may not have.
+    unknown: frozenset[str] = frozenset()
 
 
 def capability_names() -> list[str]:

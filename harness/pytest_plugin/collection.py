@@ -6,7 +6,8 @@ from collections.abc import Generator
 import pytest
 
 from harness.core.paths import PROJECT_DATA
-from harness.inputs.cpus import capability_names, choose_cpu
+from harness.guest.real_cpu import cannot_tell
+from harness.inputs.cpus import Cpu, capability_names, choose_cpu
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import Target
 
@@ -72,25 +73,38 @@ class Collection:
             return
         if strange := {key for marker in markers for key in marker.kwargs} - {"has", "lacks"}:
             self.refuse(f"{item.name}: the cpu marker takes has= and lacks=, not {min(strange)}=")
-        lacks = _capabilities(markers, "lacks")
-        has = set(capabilities_of(item))
+        has, lacks = set(capabilities_of(item)), _lacks_of(item)
         if unknown := (has | lacks).difference(known):
             choices = ", ".join(known)
             self.refuse(f"{item.name}: no capability '{min(unknown)}'; choose from: {choices}")
+        elif self._request.ssh:
+            # There is one CPU, and a check that it does not suit skips.
+            item.stash[_CPU] = asked
         elif cpu := choose_cpu(self._target.cpu_entries, asked, has, lacks):
             item.stash[_CPU] = cpu
         else:
-            # Of what it asks, only what this CPU gets wrong.
-            offered = self._target.cpu(asked).has
-            needs = [f"with {name}" for name in sorted(has - offered)]
-            needs += [f"without {name}" for name in sorted(lacks & offered)]
-            self.leave_out(item, f"it needs a CPU {' and '.join(needs)}")
+            self.leave_out(item, unmet_by(self._target.cpu(asked), item))
+
+
+def unmet_by(cpu: Cpu, item: pytest.Item) -> str:
+    """Of what the check asks, what this CPU gets wrong, if anything."""
+    has, lacks = set(capabilities_of(item)), _lacks_of(item)
+    needs = [f"with {name}" for name in sorted(has - cpu.has - cpu.unknown)]
+    needs += [f"without {name}" for name in sorted(lacks & cpu.has)]
+    if needs:
+        return f"it needs a CPU {' and '.join(needs)}"
+    unknown = (has | lacks) & cpu.unknown
+    return cannot_tell(min(unknown)) if unknown else ""
 
 
 def capabilities_of(item: pytest.Item) -> list[str]:
     """Those that its CPU must have."""
     markers = list(item.iter_markers("cpu"))
     return sorted(_capabilities(markers, "has") - _capabilities(markers, "lacks"))
+
+
+def _lacks_of(item: pytest.Item) -> set[str]:
+    return _capabilities(list(item.iter_markers("cpu")), "lacks")
 
 
 def _names(item: pytest.Item) -> set[str]:

@@ -27,13 +27,15 @@ from harness.guest.boot import boot_spec
 from harness.guest.guest import Evidence, Guest
 from harness.guest.hardware import NEEDS_QEMU, Hardware
 from harness.guest.interview import of_machine
-from harness.guest.needs import KernelLacks, drivers_of, unmet_need
+from harness.guest.needs import KernelLacks, drivers_of, unmet_need, usable_cpu
 from harness.guest.pool import GuestPool
+from harness.guest.real_cpu import Capabilities
 from harness.guest.stage import Stage
 from harness.guest.witness import Witness, Witnessed
+from harness.inputs.cpus import Cpu
 from harness.inputs.options import MACHINE_FIELDS
 from harness.inputs.request import RunRequest
-from harness.pytest_plugin.collection import SUITE_SETTINGS, Collection, capabilities_of
+from harness.pytest_plugin.collection import SUITE_SETTINGS, Collection, capabilities_of, unmet_by
 from harness.pytest_plugin.verdict import Marked, judge
 from harness.report.terminal import printable
 from harness.samples.selection import TooFewSamples
@@ -72,6 +74,7 @@ class TargetSession:
         self._matcher_on = functools.cache(lambda cpu: self.known.on(self.subject(cpu)))
         self._folder_names: Counter[str] = Counter()
         self._unmet_need = functools.cache(lambda **need: unmet_need(self.artifacts, **need))
+        self._usable_cpu = functools.cache(lambda cpu: usable_cpu(self.artifacts, cpu))
         self._witnesses: dict[str, Witness] = {}
 
     def visit_machine(self, config: pytest.Config) -> RemoteMachine:
@@ -83,6 +86,12 @@ class TargetSession:
         self.artifacts = of_machine(self.artifacts, guest.machine, Path(folder.name))
         self.pool.artifacts = guest.artifacts = self.artifacts
         return guest.machine
+
+    def cpu_for(self, item: pytest.Item) -> Cpu:
+        """The pinned kernel has every driver, so there a missing one must fail."""
+        name = self.collection.cpu_of(item)
+        cpu = self._usable_cpu(name) if self.may_skip else self.artifacts.target.cpu(name)
+        return replace(cpu, has=Capabilities(cpu))
 
     def shared_guest(self, item: pytest.Item) -> Guest:
         guest = self.pool.shared(self.collection.cpu_of(item), item.stash[_EVIDENCE])
@@ -123,8 +132,10 @@ class TargetSession:
         item.stash[_EVIDENCE] = Evidence(self.out / "checks" / name)
         item.stash[_ACCEPTANCE] = Acceptance(self._matcher(item), item.name)
         cpu = self.collection.cpu_of(item)
-        if self.hardware and (reason := self.hardware.reason_to_skip(item, cpu)):
-            pytest.skip(reason)
+        if self.hardware:
+            reason = self.hardware.reason_to_skip(item, cpu)
+            if reason := reason or unmet_by(self.artifacts.target.cpu(cpu), item):
+                pytest.skip(reason)
         if self.may_skip:
             drivers = drivers_of(self.artifacts.target, cpu)
             needs = [marker.kwargs for marker in item.iter_markers("needs")]

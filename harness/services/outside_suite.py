@@ -14,6 +14,7 @@ from harness.build.artifacts import Artifacts
 from harness.core.errors import HostError, InputError, KernelError
 from harness.core.process import cores, raise_if_cancelled, side_by_side
 from harness.core.results import NONE_SELECTED, UNFINISHED, CheckResult, RunResult, exit_code_of
+from harness.guest.needs import usable_cpu
 from harness.inputs.cpus import choose_cpu
 from harness.inputs.request import RunRequest
 from harness.outside.explained import read_explanations
@@ -81,11 +82,14 @@ class _Tally:
             raise InputError(f"{request.suite} has no check {', '.join(sorted(unknown))}")
         for check in (check for check in checks if check.name in wanted or not wanted):
             cpus = self._artifacts.target.cpu_entries
-            if cpu := choose_cpu(cpus, request.cpu, check.needs, frozenset()):
+            if not (cpu := choose_cpu(cpus, request.cpu, check.needs, frozenset())):
+                reason = f"it needs a CPU with {' and '.join(sorted(check.needs))}"
+            elif lacking := check.needs and check.needs - usable_cpu(self._artifacts, cpu).has:
+                reason = f"this kernel has no driver for {' and '.join(sorted(lacking))}"
+            else:
                 planned.append((check, cpu))
                 self._cases[check.name] = []
                 continue
-            reason = f"it needs a CPU with {' and '.join(sorted(check.needs))}"
             if wanted and not request.spares_checks:
                 raise InputError(f"{check.name} cannot run here: {reason}")
             self._result.left_out[check.name] = reason

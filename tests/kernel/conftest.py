@@ -15,6 +15,12 @@ PROGRAMS = ("spin", "chain", "probed", "branches", "unwound")
 CIRCUIT = "cond uncond ind call ind_call ret ret ind_call ret uncond cond"
 BTF = "DEBUG_INFO_BTF"
 SIMD_ABI = ("arch/x86/events/core.c", "sample_simd_regs_enabled")
+# Of the checks with actors, only these run over --ssh unasked. The others put code in the kernel,
+# or make it race, free or unwind in ways that have crashed real kernels.
+TAME = {
+    f"abi/test_{name}.py"
+    for name in ("access", "counting", "listeners", "multiplexing", "side_band", "wakeups")
+}
 LONG_RUN = "test_long_run_against_the_cpu"
 
 
@@ -68,6 +74,7 @@ def pytest_collection_modifyitems(config, items):
         if leave_out_without_its_workload(item, session):
             continue
         mark_what_its_parameters_need(item, session)
+        mark_what_may_crash(item)
         leave_out_without_btf(item, session)
         leave_out_without_simd_abi(item, session)
         if item.get_closest_marker("full_perf") and session.request.perf != "full":
@@ -106,6 +113,12 @@ def mark_its_cpus_known_bug(item, session):
             item.add_marker(pytest.mark.known_bug(*bug))
 
 
+def mark_what_may_crash(item):
+    folder = item.path.parent.name
+    if folder in ("abi", "x86_abi") and f"{folder}/{item.path.name}" not in TAME:
+        item.add_marker(pytest.mark.may_crash)
+
+
 def leave_out_without_its_workload(item, session):
     marker = item.get_closest_marker("workload")
     if marker and not programs_of(session.artifacts, kind := marker.args[0]):
@@ -142,9 +155,8 @@ def place_among_jobs(item, session):
 
 @pytest.fixture
 def this_cpu(request):
-    """The entry, in the target's file, of the CPU that the check runs on."""
-    session = session_of(request.config)
-    return session.artifacts.target.cpu(session.collection.cpu_of(request.node))
+    """The CPU that the check runs on, with those capabilities that the kernel can use."""
+    return session_of(request.config).cpu_for(request.node)
 
 
 @pytest.fixture

@@ -144,6 +144,9 @@ def test_what_needs_qemu_or_may_crash_is_skipped(perfproof, board, inputs, resul
         "test_warns": "it can crash a faulty kernel; pass --may-crash to run it over --ssh",
         "test_boots": "it boots a guest of its own, which --ssh cannot do",
         "test_chooses_a_cpu": "it needs QEMU's CPU 'sve-pauth', which --ssh cannot choose",
+        "test_needs_more": "it needs a CPU with sve",
+        "test_needs_less": "it needs a CPU without pmu",
+        "test_needs_what_no_file_shows": "--ssh cannot tell whether this CPU has long-counters",
     }
     assert "theirs" in board.state
     assert board.run(STATE) == board.state

@@ -36,6 +36,26 @@ def test_chooses_a_cpu(guest):
     guest.run("true")
 
 
+@pytest.mark.cpu(has=["pmu"], lacks=["sve"])
+def test_suits_the_real_cpu(guest):
+    guest.run("sh", "-c", "echo 'mydaemon: WARNING: disk almost full' > /dev/kmsg")
+
+
+@pytest.mark.cpu(has=["sve"])
+def test_needs_more(guest):
+    guest.run("true")
+
+
+@pytest.mark.cpu(lacks=["pmu"])
+def test_needs_less(guest):
+    guest.run("true")
+
+
+@pytest.mark.cpu(has=["long-counters"])
+def test_needs_what_no_file_shows(guest):
+    guest.run("true")
+
+
 def panic(guest):
     guest.run("hostname", "panic")
 

@@ -31,14 +31,14 @@ check: .venv/installed-dev ## lint, types and unit tests; builds no kernel
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest -q -n 2 tests/unit tests/released --ignore tests/released/test_checks.py
+	$(BIN)/pytest -q -n 2 tests/unit tests/released --ignore tests/released/test_examples.py
 
 test-emulator: .venv/installed ## the CPU features that patches/qemu adds
 	@$(PERFPROOF) test x86-cet --jobs 2 -- tests/emulator
 	@$(PERFPROOF) test arm64 --jobs 2 -- tests/emulator_arm64
 
 test-system: .venv/installed-dev ## the harness itself, end to end
-	$(BIN)/pytest -q -n 2 --dist loadfile --durations 25 -m 'not slow' tests/system tests/released/test_checks.py \
+	$(BIN)/pytest -q -n 2 --dist loadfile --durations 25 -m 'not slow' tests/system tests/released/test_examples.py \
 		tests/gpu/test_static_data.py
 
 test: check test-arm64 test-x86-cet test-emulator test-system ## all of the above
@@ -51,7 +51,7 @@ nightly: .venv/installed ## judge a kernel on both targets, with all reports [KE
 		$${FAIL_ON:+--fail-on "$$FAIL_ON"} --explore-seconds "$${EXPLORE:-300}"
 
 selfcheck: .venv/installed-dev ## judge perfproof with all that is slow: hours
-	$(BIN)/pytest -m slow tests/system tests/released/test_checks.py
+	$(BIN)/pytest -m slow tests/system tests/released/test_examples.py
 	$(BIN)/pytest tests/selfcheck
 
 bench: .venv/installed-dev ## measure the goals of docs/performance.md [ROWS=]

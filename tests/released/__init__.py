@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Today's harness against what users wrote for, and stored with, the last release."""
+"""A program that follows the released manual keeps working, and what a release stored opens."""

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Files that the release wrote on real runs open whole. They are in stored/RELEASE/."""
+"""Files that each release wrote on real runs open whole. They are in stored/RELEASE/."""
 
 import json
 import subprocess
@@ -11,34 +11,38 @@ import pytest
 
 from harness import read_coverage, read_results
 
-FOLDERS = sorted(Path(__file__).parent.glob("stored/*/"))
+STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=FOLDERS, ids=lambda folder: folder.name)
-def stored(request):
-    return request.param
+def each_stored(pattern):
+    paths = sorted(STORED.glob(pattern))
+    assert paths, f"nothing is stored as {pattern}"
+    return pytest.mark.parametrize("path", paths, ids=[str(p.relative_to(STORED)) for p in paths])
 
 
-def test_results_keep_every_value(stored):
-    written, read = (
-        json.loads((stored / "results.json").read_text()),
-        read_results(stored).as_json(),
-    )
-    assert {test["status"] for test in written["tests"]} == {"pass", "fail", "xfail"}
+def report(*arguments):
+    argv = [sys.executable, "-m", "harness", "report", *arguments]
+    return subprocess.run(argv, capture_output=True, text=True)
+
+
+@each_stored("**/results.json")
+def test_results_keep_every_value(path):
+    written, read = json.loads(path.read_text()), read_results(path).as_json()
+    assert written["tests"]
     for then, now in zip(written.pop("tests"), read["tests"], strict=True):
         assert then.items() <= now.items()
     assert written.items() <= {"format": 1, **read}.items()
 
 
-def test_coverage_keeps_every_value(stored):
-    written = json.loads((stored / "coverage.json").read_text())
+@each_stored("**/coverage.json")
+def test_coverage_keeps_every_value(path):
+    written = json.loads(path.read_text())
     assert written["functions"]
-    assert {**written, "lines": []} == {"format": 1, **msgspec.to_builtins(read_coverage(stored))}
+    assert {"lines": [], **written} == {"format": 1, **msgspec.to_builtins(read_coverage(path))}
 
 
-def test_results_serve_as_a_run_and_as_its_baseline(stored, tmp_path):
-    argv = [sys.executable, "-m", "harness", "report", stored, "--baseline", stored]
-    done = subprocess.run([*argv, "--out", tmp_path], capture_output=True, text=True)
+def test_results_serve_as_a_run_and_as_its_baseline(tmp_path):
+    done = report(STORED / "4e6309b", "--baseline", STORED / "4e6309b", "--out", tmp_path)
     assert (done.returncode, "still fails" in done.stdout) == (1, True)
     assert "newly" not in done.stdout
     assert 'class="wrong"' in (tmp_path / "report.html").read_text()

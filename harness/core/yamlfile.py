@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import yaml
 
@@ -15,6 +15,8 @@ from harness.core.textfile import read_text
 T = TypeVar("T")
 # The parser takes some seconds for each MiB.
 _LARGEST = 2 << 20
+# What a value costs its reader, beside its characters.
+_NODE_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -109,11 +111,38 @@ class Node:
         return self.node.tag.endswith(":null")
 
 
+class _Loader(yaml.SafeLoader):
+    """An alias is a few bytes, and whoever reads it walks all that it stands for."""
+
+    def __init__(self, text: str, path: Path) -> None:
+        super().__init__(text)
+        self._path = path
+        self._sizes: dict[yaml.Node, int] = {}
+        self._total = self._repeated = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        event, before = self.peek_event(), self._total  # type: ignore[no-untyped-call]
+        node = super().compose_node(parent, index)
+        if not isinstance(event, yaml.AliasEvent):
+            self._total += _NODE_SIZE + len(getattr(event, "value", ""))
+            self._sizes[node] = self._total - before
+            return node
+        # One that lies within its own anchor has no size yet, and no end.
+        size = self._sizes.get(node, _LARGEST + 1)
+        self._total, self._repeated = self._total + size, self._repeated + size
+        if self._repeated > _LARGEST:
+            raise InputError(
+                f"{self._path}:{self.line + 1}: refusing aliases that repeat more than"
+                f" {_LARGEST >> 20} MiB"
+            )
+        return node
+
+
 def load_yaml(path: Path) -> Node:
     if len(text := read_text(path)) > _LARGEST:
         raise InputError(f"{path}: refusing a YAML file of more than {_LARGEST >> 20} MiB")
     try:
-        root = yaml.compose(text, Loader=yaml.SafeLoader)
+        root = _Loader(text, path).get_single_node()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from None

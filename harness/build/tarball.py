@@ -11,10 +11,10 @@ from typing import IO
 
 from harness.build.git import Repository
 from harness.core.errors import HostError, InputError
+from harness.core.packed import require_likely_size, unpacking
 from harness.core.process import capture, raise_if_cancelled, spawn
 from harness.core.progress import step
 
-# A sparse file can claim any size.
 _LARGEST_FILE = 4 << 30
 _COMMIT = b"commit refs/heads/import\ncommitter perfproof <> 0 +0000\ndata 0\n"
 
@@ -32,8 +32,7 @@ def import_tarball(repository: Repository, tarball: Path, title: str) -> str:
     pipe = subprocess.PIPE
     with (
         step(title, tarball.stat().st_size) as advance,
-        # By descriptor, so that its content and not its name says how it is packed.
-        open(os.open(tarball, os.O_RDONLY), "rb") as file,
+        tarball.open("rb") as file,
         spawn(command, env=repository.environment, stdin=pipe, stderr=pipe) as git,
     ):
         assert git.stdin
@@ -58,15 +57,16 @@ def import_tarball(repository: Repository, tarball: Path, title: str) -> str:
 
 
 def _file_commands(file: IO[bytes], tarball: Path) -> Iterator[bytes]:
-    from xopen import xopen
-
     stored: set[bytes] = set()
+    packed, claimed = tarball.stat().st_size, 0
     try:
         with (
-            xopen(file, "rb", threads=0) as plain,
+            unpacking(file, tarball) as plain,
             tarfile.open(fileobj=plain, mode="r:") as archive,
         ):
             for member in archive:
+                # A sparse file can claim any size.
+                require_likely_size(tarball, packed, claimed := claimed + member.size)
                 path = _quoted(member.name, tarball)
                 is_content = member.isfile() or member.islnk() or member.issym()
                 if not is_content or ".git" in PurePosixPath(member.name).parts:

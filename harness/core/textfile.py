@@ -6,6 +6,7 @@ import io
 from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.core.packed import unpacking
 
 _LARGEST = 128 << 20
 
@@ -23,12 +24,12 @@ def read_bytes(path: Path) -> bytes:
 
 def unpacked(path: Path, part: bytes | None = None, limit: int = _LARGEST) -> bytes:
     """The file, or a PART of it, after gzip, bzip2, xz or zstd."""
-    from xopen import xopen
-
     try:
         source = path.open("rb") if part is None else io.BytesIO(part)
-        with source, xopen(source, "rb", threads=0) as file:
-            data: bytes = file.read(limit + 1)
+        with source, unpacking(source, path) as file:
+            data = file.read(limit + 1)
+    except InputError:
+        raise
     except Exception as error:  # Each format's library has errors of its own.
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from error
     if len(data) > limit:

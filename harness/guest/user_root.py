@@ -14,9 +14,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from elftools.elf.enums import ENUM_E_MACHINE
-from xopen import xopen
 
 from harness.core.errors import HostError, InputError
+from harness.core.packed import require_likely_size, unpacking
 from harness.core.progress import say, step
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import Target
@@ -126,11 +126,20 @@ def _of_folder(root: Path, packed: tarfile.TarFile) -> Iterator[Member]:
 def _of_tarball(path: Path) -> Iterator[Member]:
     with tempfile.TemporaryFile() as plain:
         try:
-            with path.open("rb") as file, xopen(file, "rb", threads=0) as unpacked:
+            with path.open("rb") as file, unpacking(file, path) as unpacked:
+                plain.write(start := unpacked.read(tarfile.BLOCKSIZE))
+                # Anything else is refused by its start, however long it is.
+                tarfile.TarInfo.frombuf(start, "utf-8", "surrogateescape")
                 shutil.copyfileobj(unpacked, plain)
             plain.seek(0)
             archive = tarfile.open(fileobj=plain, mode="r:")  # noqa: SIM115
             members = archive.getmembers()
+            # A sparse file can claim any size.
+            require_likely_size(
+                path, path.stat().st_size or plain.tell(), sum(m.size for m in members)
+            )
+        except InputError:
+            raise
         except Exception as error:  # Each format's library has errors of its own.
             reason = str(error).partition("\n")[0]
             raise InputError(f"--rootfs: {path} is not a whole tar archive: {reason}") from error

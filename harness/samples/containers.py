@@ -12,7 +12,15 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 from harness.core.errors import InputError
-from harness.samples.header import DESCRIBING_RECORDS, MAGICS, MalformedData, read_header
+from harness.core.packed import require_likely_size, unpacking
+from harness.samples.header import (
+    DESCRIBING_RECORDS,
+    MAGICS,
+    START_SIZE,
+    MalformedData,
+    check_start,
+    read_header,
+)
 from harness.samples.records import BadRecord
 
 RECORD = struct.Struct("<IHH")
@@ -50,16 +58,14 @@ class Container:
             with opened(path) as file:
                 if file.read(8) in MAGICS:
                     return path
-        from xopen import xopen
-
         with opened(path) as file, self._new_copy() as copy:
             try:
-                with xopen(file, "rb", threads=0) as unpacked:
-                    start = unpacked.read(8)
-                    copy.write(start)
-                    # Anything else is refused by its start, however long it is.
-                    if start in MAGICS:
-                        shutil.copyfileobj(unpacked, copy)
+                with unpacking(file, path) as unpacked:
+                    copy.write(start := unpacked.read(START_SIZE))
+                    check_start(start, self._name)
+                    shutil.copyfileobj(unpacked, copy)
+            except InputError:
+                raise
             except Exception as error:  # Each format's library has errors of its own.
                 raise InputError(f"cannot read {path}: {error}") from error
         return self._copies[-1]
@@ -141,6 +147,7 @@ def _inflated(file: BinaryIO, span: range, name: object) -> Iterator[tuple[int, 
         from backports import zstd
 
     stream, pending, offset = zstd.ZstdDecompressor(), b"", span.start
+    inflated = 0
     for offset, record in _records(file, span, name):
         if record[0] not in (_COMPRESSED, _COMPRESSED_PADDED):
             yield offset, record
@@ -165,5 +172,6 @@ def _inflated(file: BinaryIO, span: range, name: object) -> Iterator[tuple[int, 
                 yield offset, pending[at : at + size]
                 at += size
             pending = pending[at:]
+            require_likely_size(name, offset + len(record), inflated := inflated + at)
     if pending:
         raise MalformedData(name, offset, "the compressed data ends within a record")

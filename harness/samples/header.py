@@ -16,6 +16,7 @@ MAGICS = (b"PERFILE2", b"PERFFILE")
 PIPE_HEADER_SIZE = 16
 
 _HEADER = struct.Struct("<8s8Q")
+START_SIZE = _HEADER.size
 _ATTR = struct.Struct("<I4x5Q24x2QI4xQ4xH")
 _SMALLEST_ATTR = 64
 _ARCH, _EVENT_DESC, _GROUP_DESC, _DIR_FORMAT, _COMPRESSED = 6, 12, 17, 24, 27
@@ -66,6 +67,25 @@ class Header:
             _note_groups(cursor, self.events)
 
 
+def check_start(start: bytes, name: object) -> None:
+    """What the first START_SIZE bytes show to be wrong, before any more is unpacked."""
+    if start[7::-1] in MAGICS:
+        raise MalformedData(name, 0, "it is from a big-endian machine, and those are not read")
+    if not start.startswith(MAGICS):
+        raise MalformedData(name, 0, "this is not a perf.data file")
+    if _is_piped(start) or len(start) < START_SIZE:
+        return
+    _, _, attr_size, _, attrs_size, _, data_size, _, _ = _HEADER.unpack(start)
+    if attr_size < _SMALLEST_ATTR + 16 or not attrs_size or attrs_size % attr_size:
+        raise MalformedData(name, 16, f"{attrs_size} bytes of events, {attr_size} for each")
+    if not data_size:
+        raise MalformedData(name, 48, "the data size is 0: perf record did not finish")
+
+
+def _is_piped(start: bytes) -> bool:
+    return start[8:16] == struct.pack("<Q", PIPE_HEADER_SIZE)
+
+
 def read_header(file: BinaryIO, name: object = None) -> Header:
     size, name = os.fstat(file.fileno()).st_size, name or file.name
 
@@ -79,20 +99,13 @@ def read_header(file: BinaryIO, name: object = None) -> Header:
         return file.read(length)
 
     file.seek(0)
-    start = file.read(16)
-    if start[7::-1] in MAGICS:
-        raise MalformedData(name, 0, "it is from a big-endian machine, and those are not read")
-    if not start.startswith(MAGICS):
-        raise MalformedData(name, 0, "this is not a perf.data file")
-    if start[8:] == struct.pack("<Q", PIPE_HEADER_SIZE):
+    start = file.read(START_SIZE)
+    check_start(start, name)
+    if _is_piped(start):
         return Header([], "", range(PIPE_HEADER_SIZE, size), is_piped=True)
     fields = _HEADER.unpack(section(0, _HEADER.size, "header"))
     _, head_size, attr_size, attrs_at, attrs_size, data_at, data_size, _, _ = fields
     feature_bits = section(_HEADER.size, 32 * (head_size > _HEADER.size), "header")
-    if attr_size < _SMALLEST_ATTR + 16 or not attrs_size or attrs_size % attr_size:
-        raise MalformedData(name, 16, f"{attrs_size} bytes of events, {attr_size} for each")
-    if not data_size:
-        raise MalformedData(name, 48, "the data size is 0: perf record did not finish")
     section(data_at, 0, "data")
     if data_at + data_size > size:
         raise MalformedData(

@@ -5,7 +5,7 @@ import ast
 import importlib
 import inspect
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ _INTRODUCTION = """\
 # API reference
 
 `scripts/api_reference.py` makes this page from the source. [Extending](extending.md) has examples.
-Import every class and function from `harness` itself, as in `from harness import assert_registers`.
+Import every name from `harness` itself, as in `from harness import assert_registers`.
 """
 
 
@@ -27,7 +27,8 @@ def reference() -> str:
     fixtures = [node for node in _module(plugin.__name__).body if _is_fixture(node)]
     lines = [_INTRODUCTION, "## Fixtures\n", *_table(map(_row, fixtures))]
     lines += ["## Markers\n", *_table(_marker_row(text) for text in plugin.MARKERS)]
-    values = {name: getattr(harness, name) for name in sorted(harness.__all__)}
+    values = {name: inspect.unwrap(getattr(harness, name)) for name in sorted(harness.__all__)}
+    lines += ["## Constants\n", *_table(_constant_rows(name for name in values if name.isupper()))]
     functions = [_definition(value) for value in values.values() if inspect.isfunction(value)]
     lines += ["## Functions\n", *_table(map(_row, functions)), "## Classes\n"]
     for value in filter(inspect.isclass, values.values()):
@@ -44,6 +45,17 @@ def _definition(value: Any) -> Any:
     return next(node for node in nodes if getattr(node, "name", "") == value.__name__)
 
 
+def _constant_rows(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """One row for each assignment, which the comment above it describes."""
+    public = list(names)
+    for home in sorted({harness._homes()[name] for name in public}):
+        source = inspect.getsource(importlib.import_module(home)).splitlines()
+        for node in (node for node in _module(home).body if isinstance(node, ast.Assign)):
+            assigned = (n.id for n in ast.walk(node.targets[0]) if isinstance(n, ast.Name))
+            if shown := [name for name in assigned if name in public]:
+                yield ", ".join(shown), _comment_above(node, source)
+
+
 def _is_fixture(node: ast.stmt) -> bool:
     return any("pytest.fixture" in ast.unparse(d) for d in getattr(node, "decorator_list", []))
 
@@ -52,6 +64,9 @@ def _class_section(kind: type) -> list[str]:
     node = _definition(kind)
     errors = [base.__name__ for base in kind.__bases__ if issubclass(base, Exception)]
     ancestry = f" A kind of `{errors[0]}`." if errors else ""
+    members = getattr(kind, "__members__", None) or (f[0] for f in getattr(kind, "_fields_", ()))
+    if listed := ", ".join(f"`{name}`" for name in members):
+        ancestry += f" It has {listed}."
     source = inspect.getsource(inspect.getmodule(kind) or kind).splitlines()
     tables = {harness.KernelChoice: KERNEL_OPTIONS, harness.RunRequest: RUN_OPTIONS}
     options = {option.field: option for option in tables.get(kind, ())}
@@ -88,9 +103,13 @@ def _field_row(
     code = f"{_name(node)}: {ast.unparse(node.annotation)}"
     if option := options.get(_name(node)):
         return code, f"`{option.flag or option.variable}`: {option.help}"
+    return code, _comment_above(node, source)
+
+
+def _comment_above(node: ast.stmt, source: list[str]) -> str:
     above = (line.strip() for line in reversed(source[: node.lineno - 1]))
     comment = [line[2:] for line in itertools.takewhile(lambda line: line.startswith("# "), above)]
-    return code, " ".join(reversed(comment))
+    return " ".join(reversed(comment))
 
 
 def _marker_row(text: str) -> tuple[str, str]:

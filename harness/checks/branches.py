@@ -15,8 +15,13 @@ _ASYNCHRONOUS = ("irq", "eret")
 
 
 class Edge(NamedTuple):
+    """A taken branch, with its type as `Branch.type` names it."""
+
+    # The address of the branch instruction.
     source: int
+    # Where it leads.
     target: int
+    # Such as "cond" or "ind_call".
     type: str
 
 
@@ -24,9 +29,11 @@ class Edge(NamedTuple):
 class Circuit:
     """The taken branches of one lap, in order. No code is passed twice in a lap."""
 
+    # In the order in which they are taken.
     lap: Sequence[Edge]
     # The branch that leads into the first lap.
     entry: Edge
+    # Names an address in a failure.
     describe: Callable[[int], str] = lambda address: ""
     # The branch that leads out after the last lap.
     exit: Edge | None = None
@@ -40,6 +47,7 @@ class Circuit:
         raise ValueError(f"{ip:#x} is not on the circuit")
 
     def contains(self, ip: int) -> bool:
+        """Whether a lap passes this address."""
         ends = zip(self.lap, [*self.lap[1:], self.lap[0]], strict=True)
         return any(edge.target <= ip <= following.source for edge, following in ends)
 

@@ -52,6 +52,7 @@ def _ip_then(returns: list[int], limit: int | None, sample: Sample) -> list[int]
 def compare_chains(
     what: str, expected: Sequence[int], actual: Sequence[int], describe: Callable[[int], str]
 ) -> Problem | None:
+    """For a judge of `assert_each`: the first entry that differs, if any."""
     if tuple(expected) == tuple(actual):
         return None
 

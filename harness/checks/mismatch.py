@@ -20,7 +20,11 @@ class Mismatch(AssertionError):
 
 
 class Problem(NamedTuple):
+    """What a judge finds wrong: one sentence, and rows that show expected beside actual."""
+
+    # The first line of the failure.
     text: str
+    # The table below it.
     rows: tuple[Row, ...] = ()
 
 

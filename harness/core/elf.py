@@ -57,6 +57,8 @@ def _symbol_rows(elf: ELFFile, table: SymbolTableSection) -> Iterator[tuple[str,
 
 
 class Elf:
+    """A program's symbols and segments, as `load_elf` gives them."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading_elf(path) as elf:
@@ -76,10 +78,12 @@ class Elf:
 
     @functools.cached_property
     def symbols(self) -> dict[str, Symbol]:
+        """By name. Each has an `address` and a `size`."""
         return {symbol.name: symbol for symbol in self._listed}
 
     @functools.cached_property
     def build_id(self) -> bytes:
+        """Empty if the file has none."""
         with reading_elf(self.path) as elf:
             sections = (s for s in elf.iter_sections() if isinstance(s, NoteSection))
             notes = (note for section in sections for note in section.iter_notes())
@@ -87,6 +91,7 @@ class Elf:
 
     @functools.cached_property
     def table(self) -> SymbolTable:
+        """The symbols, for look-up by address."""
         return SymbolTable(self._listed)
 
     @functools.cached_property
@@ -105,6 +110,7 @@ class Elf:
         return found
 
     def address(self, name: str) -> int:
+        """Of a symbol, without the Thumb bit."""
         if name not in self.symbols:
             raise InputError(f"{self.path} has no symbol '{name}'")
         return self.symbols[name].address
@@ -117,12 +123,14 @@ class Elf:
         )
 
     def file_offset(self, address: int) -> int:
+        """Where in the file an address lies, as a uprobe needs it."""
         for segment in self.segments:
             if 0 <= address - segment.address < segment.size:
                 return address - segment.address + segment.offset
         raise InputError(f"{self.path} loads nothing at {address:#x}")
 
     def address_of_offset(self, offset: int) -> int | None:
+        """The reverse of `file_offset`."""
         for segment in self.segments:
             if 0 <= offset - segment.offset < segment.size:
                 return offset - segment.offset + segment.address

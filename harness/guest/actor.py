@@ -14,6 +14,7 @@ from harness.checks.values import answer_name
 
 START, FINISH, HOLD = 1, 2, 4
 DATA_SIZE = 0x10000
+# For an actor's openat() and the like.
 AT_FDCWD = -100
 
 _STAGE_ADDRESS, _MAILBOX_SIZE, _ACTORS = 0x60000000, DATA_SIZE + 4096, 16

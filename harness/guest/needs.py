@@ -15,9 +15,9 @@ from harness.inputs.kconfig import read_config
 from harness.inputs.targets import Target
 from harness.samples.registers import load_register_table
 
-# For needs(source=...).
+# For `needs(source=...)`: the kernel can defer a user callchain.
 DEFERRED_UNWIND = ("kernel/events/core.c", "perf_unwind_deferred_callback")
-# Before it took them from here, a 32-bit Arm perf knew no register's name.
+# For `needs(source=...)`: a 32-bit Arm perf knows the registers' names.
 PERF_NAMES_REGISTERS = ("tools/perf/util/parse-regs-options.c", "perf_reg_name")
 
 
@@ -48,6 +48,7 @@ def unmet_need(
     source: tuple[str, str] | None = None,
     since: str | None = None,
 ) -> str | None:
+    """Why the kernel does not meet a `needs` marker with these arguments, or None if it does."""
     if since and _series(artifacts.release) < _series(since):
         return f"this kernel has no such feature, which came with Linux {since}"
     answers = artifacts.answers

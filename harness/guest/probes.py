@@ -12,11 +12,15 @@ from harness.samples.selection import Samples
 
 @dataclass(frozen=True)
 class Probed:
+    """What `record_uprobe` gives."""
+
     # One for each time that the probe was passed.
     samples: Samples
+    # Of the probe.
     address: int
-    # Innermost first: the return addresses in a run without probes, and in this run.
+    # Innermost first: the return addresses in a run without probes.
     returns: list[int]
+    # The same in this run, where a uretprobe may have replaced some.
     probed_returns: list[int]
 
 

@@ -9,7 +9,9 @@ from harness.samples.model import SampleType, Vectors
 from harness.samples.simd import with_vectors
 from harness.samples.uapi import Attr
 
+# For `event_attr`: a whole class of x86's vector registers.
 XMM, YMM, ZMM = Vectors(0xFFFF, 2), Vectors(0xFFFF, 4), Vectors(0xFFFFFFFF, 8)
+# For `event_attr`: Linux 7.4's ABI, with general registers alone.
 NO_VECTORS = Vectors()
 
 # By type and config.

@@ -21,6 +21,7 @@ from harness.vm.machine import VirtualMachine
 from harness.vm.remote import RemoteMachine
 from harness.vm.ssh import ConnectionLost
 
+# The number of the system call that `Actor.tick` makes. Its `kind` is added.
 FIRST_TICK = 3000
 
 _TIMEOUT = 60

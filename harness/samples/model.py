@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from enum import IntFlag
 from typing import NamedTuple
 
+# The values of a register set's ABI word.
 ABI_NONE, ABI_32, ABI_64 = 0, 1, 2
 # Since Linux 7.4, this flag in the ABI word says that vectors follow the general registers.
 ABI_SIMD = 4
 
-CONTEXT_KERNEL = 2**64 - 128
-CONTEXT_USER = 2**64 - 512
+# The markers before the halves of a callchain.
+CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 CONTEXT_USER_DEFERRED = 2**64 - 640
 _CONTEXT_MAX = 2**64 - 4095
 
@@ -24,10 +25,13 @@ BRANCH_TYPE_SHIFT = 20
 
 
 def is_kernel_address(address: int) -> bool:
+    """Whether its top bit is set."""
     return bool(address >> 63)
 
 
 class SampleType(IntFlag):
+    """The bits of `sample_type`, without PERF_SAMPLE_."""
+
     IP = 1 << 0
     TID = 1 << 1
     TIME = 1 << 2
@@ -56,6 +60,8 @@ class SampleType(IntFlag):
 
 
 class ReadFormat(IntFlag):
+    """The bits of `read_format`, without PERF_FORMAT_."""
+
     ENABLED = 1 << 0
     RUNNING = 1 << 1
     ID = 1 << 2
@@ -66,9 +72,13 @@ class ReadFormat(IntFlag):
 class Vectors(NamedTuple):
     """What one register set asks for with Linux 7.4's ABI. Widths are in words of 8 bytes."""
 
+    # A bit for each vector register.
     mask: int = 0
+    # Of each vector register.
     width: int = 0
+    # A bit for each predicate register.
     predicate_mask: int = 0
+    # Of each predicate register.
     predicate_width: int = 0
 
 

@@ -45,6 +45,7 @@ class Attr(ctypes.LittleEndianStructure):
     )
 
     def as_event(self) -> Event:
+        """As a sample's `event` has it."""
         return Event(
             self.type,
             self.config,
@@ -85,6 +86,8 @@ class UserPage(ctypes.LittleEndianStructure):
 
 
 class Ioctl(IntEnum):
+    """The requests, without PERF_EVENT_IOC_."""
+
     ENABLE, DISABLE, REFRESH, RESET, PERIOD, SET_OUTPUT = range(6)
     SET_FILTER, ID, SET_BPF, PAUSE_OUTPUT, QUERY_BPF, MODIFY_ATTRIBUTES = range(6, 12)
 
@@ -104,4 +107,6 @@ class Ioctl(IntEnum):
 
 
 class OpenFlag(IntFlag):
+    """The flags of perf_event_open(), without PERF_FLAG_."""
+
     FD_NO_GROUP, FD_OUTPUT, PID_CGROUP, FD_CLOEXEC = 1, 2, 4, 8

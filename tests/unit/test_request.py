@@ -96,5 +96,6 @@ def test_each_check_has_a_description_and_each_assert_a_sentence(path):
 
 
 def test_the_public_api_is_whole():
-    assert all(getattr(harness, name).__name__ == name for name in harness.__all__)
+    values = {name: getattr(harness, name) for name in harness.__all__}
+    assert all(name.isupper() or value.__name__ == name for name, value in values.items())
     assert (PROJECT_DATA / "harness/py.typed").exists()

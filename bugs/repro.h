@@ -27,6 +27,24 @@
 		    pid, cpu, group, flags))
 #define SOFTWARE(name) .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_##name
 #define HARDWARE(name) .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_##name, .exclude_kernel = 1
+#define TRACEPOINT(name) .type = PERF_TYPE_TRACEPOINT, .sample_period = 1,		\
+	.config = number_in("/sys/kernel/tracing/events/" name "/id")
+#define UPROBE(address) .type = number_in("/sys/bus/event_source/devices/uprobe/type"),	\
+	.sample_period = 1, .uprobe_path = (uintptr_t)"/proc/self/exe",			\
+	.probe_offset = (const char *)(address) - __executable_start
+
+extern const char __executable_start[];
+
+static inline int number_in(const char *path)
+{
+	FILE *file = fopen(path, "r");
+	int number;
+
+	if (!file || fscanf(file, "%d", &number) != 1)
+		err(2, "%s", path);
+	fclose(file);
+	return number;
+}
 
 static inline uint64_t read_word(int event, int index)
 {

@@ -8,7 +8,7 @@ int main(int argc, char **argv)
 	int event;
 
 	if (argc != 2)
-		errx(2, "usage: cgroup-enable-time CGROUP");
+		errx(2, "give the folder of a new cgroup");
 	TRY(chdir(argv[1]));
 	put("cgroup.procs", "0");
 	move_to(0);

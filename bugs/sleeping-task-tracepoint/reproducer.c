@@ -4,20 +4,17 @@
 
 int main(void)
 {
-	FILE *file = fopen("/sys/kernel/tracing/events/sched/sched_waking/id", "r");
 	struct perf_event_mmap_page *ring;
-	int id, event;
+	int event;
 	pid_t child;
 
-	if (!file || fscanf(file, "%d", &id) != 1)
-		err(2, "the tracepoint's id");
 	move_to(0);
 	child = TRY(fork());
 	if (!child)
 		for (;;)
 			raise(SIGSTOP);
 	waitpid(child, NULL, WUNTRACED);
-	event = OPEN(child, 0, -1, 0, .type = PERF_TYPE_TRACEPOINT, .config = id, .sample_period = 1);
+	event = OPEN(child, 0, -1, 0, TRACEPOINT("sched/sched_waking"));
 	ring = map_ring(event);
 	kill(child, SIGCONT);
 	waitpid(child, NULL, WUNTRACED);

@@ -1,35 +1,41 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Each program in bugs/ shows its bug on the pinned kernel."""
+"""Each reproducer shows its bug on the pinned kernel."""
 
 import re
 import subprocess
 
 import pytest
 
-from harness.core.paths import PROJECT_DATA
-from harness.inputs.targets import load_abi
+from harness.bugs.record import load_bugs
+from harness.inputs.cpus import choose_cpu
+from harness.inputs.targets import load_abi, load_target
 
 pytestmark = pytest.mark.slow
 
-SOURCES = sorted(PROJECT_DATA.glob("bugs/*/reproducer.c"))
-CGROUP = 'mkdir c; mount -t cgroup -o perf_event none c; mkdir c/new; "$0" c/new'
+BUGS = [bug for bug in load_bugs().values() if (bug.folder / "reproducer.c").exists()]
+ABIS = {"compat-set-output": "i386"}
+SCRIPTS = {
+    "cgroup-enable-time": "mkdir c; mount -t cgroup -o perf_event none c; mkdir c/new; ./r c/new"
+}
+WARNS_IN = {
+    "arm64-dead-frame": "arch_stack_walk",
+    "call-stack-data-freed-twice": "refcount_warn_saturate",
+    "misaligned-stack-dump": "perf_prepare_header",
+    "period-of-a-removed-event": "event_function",
+}
 
 
-@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.parent.name)
-def test_a_reproducer_shows_its_bug(perfproof, tmp_path, source):
-    target, abi = ("x86-cet", "x86-64") if "Intel" in source.read_text() else ("arm64", "arm64")
-    compiler = load_abi("arm32" if source.parent.name.startswith("compat") else abi).prefix + "gcc"
-    program = tmp_path / source.parent.name
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.id)
+def test_a_reproducer_shows_its_bug(perfproof, tmp_path, bug):
+    target = load_target(next(iter(bug.scope.targets), "x86-cet"))
+    cpu = choose_cpu(target.cpu_entries, "default", bug.scope.has, bug.scope.lacks)
+    compiler = load_abi(ABIS.get(bug.id, target.abi.name)).prefix + "gcc"
+    source, program = bug.folder / "reproducer.c", tmp_path / "r"
     subprocess.run([compiler, "-static", "-Wall", "-Werror", "-o", program, source], check=True)
-    argv = [
-        *(["sh", "-c", CGROUP] if "CGROUP" in source.read_text() else []),
-        f"./{source.parent.name}",
-    ]
-    cpu = re.findall(r"such as ([\w-]+)\.", source.read_text()) or ["default"]
-    warns = re.search(r"makes the kernel warn in (\w+)", source.read_text())
-    command = "run", target, "--cpu", cpu[0], "--copy", program, "--", *argv
-    done = perfproof(*command, status=125 if warns else 1)
-    if warns:
-        assert re.search(f"WARNING.* {warns[1]}", done.stderr)
+    script = SCRIPTS.get(bug.id, "./r")
+    command = "run", target.name, "--cpu", cpu, "--copy", program, "--", "sh", "-c", script
+    if function := WARNS_IN.get(bug.id):
+        assert re.search(f"WARNING.* {function}", perfproof(*command, status=125).stderr)
     else:
-        assert re.fullmatch(r".*: expected \d+ to \d+, got \d+\n", done.stdout)
+        said = perfproof(*command, status=1).stdout
+        assert re.fullmatch(r".*: expected \d+ to \d+, got \d+\n", said)

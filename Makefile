@@ -57,10 +57,11 @@ selfcheck: .venv/installed-dev ## judge perfproof with all that is slow: hours
 bench: .venv/installed-dev ## measure the goals of docs/performance.md [ROWS=]
 	@$(BIN)/python -m bench $(ROWS)
 
-format: .venv/installed-dev ## fix what ruff can, and write docs/api.md
+format: .venv/installed-dev ## fix what ruff can, and write docs/api.md and docs/findings.md
 	$(BIN)/ruff check --fix --exit-zero .
 	$(BIN)/ruff format .
 	$(BIN)/python scripts/api_reference.py
+	$(BIN)/python scripts/findings.py
 
 lock: .venv/installed-dev ## pin the versions that are in .venv
 	sed -i '2,$$d' requirements.lock

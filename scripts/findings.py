@@ -16,7 +16,7 @@ _INTRODUCTION = """\
 The known bugs of Linux and of its own tests. All were seen under QEMU; we have confirmed none on hardware.
 `scripts/findings.py` makes this page from the records in `bugs/`, and `perfproof bugs show ID` prints one.
 
-Every command [accepts these bugs](ci.md#known-failures) by their exact symptoms, as an `xfail` that prints the wrong
+Every command [accepts these bugs](known.md) by their exact symptoms, as an `xfail` that prints the wrong
 value. To see a check fail for one, run `perfproof test TARGET --known none --check NAME`. Add a `--cpu` that has
 the capability which the bug needs.
 

@@ -3,14 +3,18 @@ format: 1
 title: An exiting child writes no READ record
 severity: medium
 trigger: Any user who may count their own task
-kernels: {from: "6.12", to: "6.12"}
+kernels: {from: "6.6", to: "6.18"}
 seen: [6.12.117]
 upstream:
   status: merged
-  links: []
-  note: Later kernels do not have it. The fix has not been traced.
+  links:
+    - https://git.kernel.org/linus/c418d8b4d7a43a86b82ee39cb52ece3034383530
+fixed_in_source:
+  - path: kernel/events/core.c
+    has: "sync_child_event(event, task);"
 effect: |
   With `inherit_stat`, an exiting child writes no record of its count.
 cause: |
-  It has not been traced.
+  From reading the fix: `sync_child_event()` takes the task from the event's context, which has
+  already given it up.
 symptoms: []

@@ -6,11 +6,14 @@ trigger: Any user who may sample their own task
 kernels: {to: "7.2.11"}
 seen: [6.19.14]
 targets: [x86-cet]
-cpus: {has: [precise]}
+cpus: {has: [precise], lacks: [fixed-pebs]}
 upstream:
   status: merged
   links:
     - https://lore.kernel.org/r/20260908075102.540715-1-dapeng1.mi@linux.intel.com
+fixed_in_source:
+  - path: arch/x86/events/intel/ds.c
+    has: "regs->flags = gprs->flags | PERF_EFLAGS_EXACT;"
 effect: |
   A `cycles:pp` sample has FLAGS = 8, which fails every check of its registers. Debian's 7.2.12
   does not have it.

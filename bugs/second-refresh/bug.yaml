@@ -10,6 +10,11 @@ upstream:
   links:
     - https://git.kernel.org/linus/fb3f6b21b04f1e8b8982e90e9bf62db9f0dcb5e4
   note: That commit is the fix for tracepoints.
+fixed_in_source:
+  - path: kernel/trace/trace_event_perf.c
+    has: "hwc->state = (flags & PERF_EF_START) ? 0 : PERF_HES_STOPPED;"
+  - path: kernel/events/hw_breakpoint.c
+    has: "bp->hw.state = (flags & PERF_EF_START) ? 0 : PERF_HES_STOPPED;"
 effect: |
   A tracepoint or breakpoint that has used up `PERF_EVENT_IOC_REFRESH` stays stopped after the
   next.

@@ -11,6 +11,9 @@ upstream:
     - https://git.kernel.org/tip/b57e800b6e70
     - https://lore.kernel.org/r/20261119211235.99805-2-usama.arif@linux.dev
   note: Usama Arif's fix is in the tip tree.
+fixed_in_source:
+  - path: kernel/events/core.c
+    has: "perf_swevent_match(event, type, event_id, regs)"
 effect: |
   When two events with different `sample_type` sample page faults, one gets records whose size
   disagrees with their content.

@@ -8,7 +8,10 @@ seen: [7.2.12, 6.12.117]
 upstream:
   status: merged
   links: []
-  note: Linux 7.3.8 does not have it. The fix has not been traced.
+  note: Linux 7.3.8 has the fix, in `__bpf_get_stack_pe()`.
+fixed_in_source:
+  - path: kernel/bpf/stackmap.c
+    has: "__bpf_get_stack_pe(const struct perf_callchain_entry *trace"
 effect: |
   After `bpf_get_stack()` with a small buffer, the sample has fewer entries than its size says.
 cause: |

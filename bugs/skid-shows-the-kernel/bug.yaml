@@ -10,6 +10,9 @@ upstream:
   status: merged
   links:
     - https://git.kernel.org/linus/166f10836a653dfa280d4335603b52f685b8b1ef
+fixed_in_source:
+  - path: kernel/events/core.c
+    has: "Hardware skid can lead to a scenario where a PMI is"
 effect: |
   A user-only sample whose interrupt comes in the kernel has the kernel's IP and registers.
 cause: |

@@ -9,6 +9,9 @@ upstream:
   status: merged
   links:
     - https://git.kernel.org/linus/9734e25fbf5a
+fixed_in_source:
+  - path: kernel/events/core.c
+    has: "static void perf_event_throttle_group("
 effect: |
   While a leader is throttled, its sibling counts on.
 cause: |

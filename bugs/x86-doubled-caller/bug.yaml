@@ -10,6 +10,9 @@ upstream:
   status: merged
   links:
     - https://git.kernel.org/linus/6d08340d1e354787d6c65a8c3cdd4d41ffb8a5ed
+fixed_in_source:
+  - path: arch/x86/events/core.c
+    has: "if (perf_hw_regs(regs)) {"
 effect: |
   A tracepoint's kernel callchain starts with the same address twice.
 cause: |

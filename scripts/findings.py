@@ -13,15 +13,17 @@ PAGE = ROOT / "docs/findings.md"
 _INTRODUCTION = """\
 # Findings
 
-The known bugs of Linux and of its own tests. All were seen under QEMU; we have confirmed none on hardware.
-`scripts/findings.py` makes this page from the records in `bugs/`, and `perfproof bugs show ID` prints one.
+The known bugs of Linux and of its own tests. All were seen under QEMU; we have confirmed none on
+hardware. `scripts/findings.py` makes this page from the records in `bugs/`, and `perfproof bugs
+show ID` prints one.
 
-Every command [accepts these bugs](known.md) by their exact symptoms, as an `xfail` that prints the wrong
-value. To see a check fail for one, run `perfproof test TARGET --known none --check NAME`. Add a `--cpu` that has
-the capability which the bug needs.
+Every command [accepts these bugs](known.md) by their exact symptoms, as an `xfail` that prints the
+wrong value. To see a check fail for one, run `perfproof test TARGET --known none --check NAME`.
+Add a `--cpu` that has the capability which the bug needs.
 
-A reproducer needs only `bugs/repro.h`, root and two CPUs, so it can be tried on real hardware. It prints the
-expected and the actual value and exits 1 if it sees its bug, or it makes the kernel warn.
+A reproducer needs only `bugs/repro.h`, root and two CPUs, so it can be tried on real hardware. It
+prints the expected and the actual value and exits 1 if it sees its bug, or it makes the kernel
+warn.
 
 ```sh
 gcc -static -o stale bugs/precise-read-stale/reproducer.c

@@ -52,7 +52,21 @@ def read_mails(text: bytes, name: str) -> list[Mail]:
     texts = _split(text)
     if len(texts) == 1:
         return _read_mail(texts[0], name)
-    return [m for n, one in enumerate(texts, 1) for m in _read_mail(one, f"{name} (mail {n})")]
+    mails = [m for n, one in enumerate(texts, 1) for m in _read_mail(one, f"{name} (mail {n})")]
+    if any(mail.sent for mail in mails):
+        _require_clean_cuts(mails)
+    return mails
+
+
+def _require_clean_cuts(mails: list[Mail]) -> None:
+    for before, mail in zip([None, *mails], mails, strict=False):
+        if diff_in(mail.text) and not mail.subject:
+            raise InputError(f"{mail.name} has a diff and no Subject; is its From line damaged?")
+        if before and before.sent and not diff_in(before.text) and _EXPORTED.match(mail.text):
+            raise InputError(
+                f"cannot tell if {mail.name} is a patch of its own, or pasted into the mail"
+                " before it; pass --patch for each mail that you mean"
+            )
 
 
 def _split(text: bytes) -> list[bytes]:

@@ -148,6 +148,15 @@ UNCLEAR = {
         "cannot tell if .* are of one series",
         [*pair("a"), mail("c", "[PATCH 3/3] u", "a1")],
     ),
+    "a damaged separator": ("is its From line damaged", ["?", *reviewed(LORE)]),
+    "a patch pasted into a reply": (
+        "or pasted into the mail before it",
+        [
+            mail("a", "[PATCH] t"),
+            mail("r", "Re: [PATCH] t", "a", diff=False),
+            mail("b", "[PATCH] u", separator=EXPORTED),
+        ],
+    ),
     "mails run together": ("holds several mails", reviewed("")),
 }
 

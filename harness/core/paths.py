@@ -37,10 +37,15 @@ def named_data(kind: str, folder: str, name: str, suffix: str = ".yaml") -> Path
 
 
 def data_path(relative: str) -> Path:
-    for root in data_roots():
-        if (root / relative).exists():
-            return root / relative
-    raise InputError(f"{relative} is neither in the project nor under PERFPROOF_PATH")
+    return data_paths(relative)[0]
+
+
+def data_paths(relative: str) -> list[Path]:
+    """The first file of this name, or every folder: a folder hides nothing."""
+    found = [*dict.fromkeys(root / relative for root in data_roots() if (root / relative).exists())]
+    if not found:
+        raise InputError(f"{relative} is neither in the project nor under PERFPROOF_PATH")
+    return [path for path in found if path.is_dir()] if found[0].is_dir() else found[:1]
 
 
 def cache_root() -> Path:

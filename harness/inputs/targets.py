@@ -6,7 +6,7 @@ import platform
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.core.paths import PROJECT_DATA, data_by_name, data_path, data_roots, named_data
+from harness.core.paths import PROJECT_DATA, data_by_name, data_paths, data_roots, named_data
 from harness.core.yamlfile import Node, load_yaml
 from harness.inputs.cpus import Cpu, find_cpu, read_cpus
 from harness.inputs.kconfig import merge_fragments
@@ -173,7 +173,8 @@ def load_target(name: str) -> Target:
 
     def paths(parent: str, key: str, pattern: str) -> tuple[Path, ...]:
         elements = (node[parent] if parent else node).optional(key).elements()
-        return tuple(e.lookup(lambda item: data_path(pattern.format(item))) for e in elements)
+        found = (e.lookup(lambda item: data_paths(pattern.format(item))) for e in elements)
+        return tuple(path for each in found for path in each)
 
     return Target(
         name=name,

@@ -289,7 +289,9 @@ def test_a_carriage_return_in_the_changed_file_is_kept(first_line, saved):
 REFUSED = {
     "missing patch 2/3": b"".join(series()[::2]),
     "v3 of the series is missing patch 1/3, 3/3": b"".join([*series(), series(version="v3")[1]]),
-    "cannot tell if .*other. replaces .*step 1": b"".join([*series(), mail("[PATCH v2 1/3] other", STEPS[1])]),
+    "cannot tell if .*other. replaces .*step 1": b"".join(
+        [*series(), mail("[PATCH v2 1/3] other", STEPS[1])]
+    ),
     "cannot tell if the single": b"".join([*series(), mail("[PATCH v3] step 2 é", STEPS[1])]),
     "saved:6: hunk 1 of b/a.c is cut short": STEPS[0].removesuffix(" \n"),
     "saved:8: hunk 1 of b/a.c has more lines": STEPS[0] + "+dropped by git\n",

@@ -77,7 +77,11 @@ class Artifacts:
             "kernel": dict(self.kernel_identity),
             "topics": self.variant.topics,
             "patches": [
-                {"name": patch.name.removeprefix(f"{PROJECT_DATA}/"), "hash": digest(patch.text)}
+                {
+                    "name": patch.name.removeprefix(f"{PROJECT_DATA}/"),
+                    "subject": patch.subject,
+                    "hash": digest(patch.text),
+                }
                 for patch in self.variant.patches
             ],
             "kconfig": list(self.choice.kconfigs),

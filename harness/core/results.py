@@ -62,6 +62,8 @@ class CheckResult:
     reason: str = ""
     # It is an xfail only for bugs that need not show in every run.
     by_chance: bool = False
+    # The CPU that it ran on, which need not be the run's. Empty in older files.
+    cpu: str = ""
 
     @property
     def did_not_boot(self) -> bool:

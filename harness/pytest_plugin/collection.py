@@ -2,10 +2,11 @@
 """Which checks a run has, and the CPU for each. None may vanish without a trace."""
 
 from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
-from harness.core.paths import PROJECT_DATA
+from harness.core.paths import PROJECT_DATA, data_path, data_roots
 from harness.guest.real_cpu import cannot_tell
 from harness.inputs.cpus import Cpu, capability_names, choose_cpu
 from harness.inputs.request import RunRequest
@@ -14,6 +15,7 @@ from harness.inputs.targets import Target
 SUITE_SETTINGS = PROJECT_DATA / "tests/kernel/pytest.ini"
 
 _CPU = pytest.StashKey[str]()
+_BOOTED = pytest.StashKey[str]()
 _REFUSAL = pytest.StashKey[str]()
 
 
@@ -28,6 +30,13 @@ class Collection:
     def cpu_of(self, item: pytest.Item) -> str:
         return item.stash.get(_CPU, self._request.cpu)
 
+    def note_cpu(self, item: pytest.Item, cpu: str) -> None:
+        """The check has booted this one by its name."""
+        item.stash[_BOOTED] = cpu
+
+    def ran_on(self, item: pytest.Item) -> str:
+        return item.stash.get(_BOOTED, "") or self.cpu_of(item)
+
     def leave_out(self, item: pytest.Item, reason: str) -> None:
         self.left_out[item.name] = reason
 
@@ -37,6 +46,14 @@ class Collection:
             item.stash[_REFUSAL] = reason
         else:
             self.refusal = self.refusal or reason
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """A file under PERFPROOF_PATH hides the one of the same name, and no other."""
+        for root in data_roots():
+            if collection_path.is_relative_to(root / "tests/kernel") and collection_path.is_file():
+                shown = data_path(str(collection_path.relative_to(root)))
+                return shown != collection_path or None
+        return None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(

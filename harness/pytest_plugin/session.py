@@ -116,6 +116,7 @@ class TargetSession:
         spec = boot_spec(
             self.artifacts, cpu or self.collection.cpu_of(item), arguments, request=self._booting
         )
+        self.collection.note_cpu(item, cpu)
         guest = self.pool.private(replace(spec, **changes), item.stash[_EVIDENCE])
         item.stash[_GUESTS].append(guest)
         return guest
@@ -206,6 +207,7 @@ class TargetSession:
             description=_description(item),
             stage="boot" if isinstance(error, DidNotBoot) else "check",
             retry=evidence.retry,
+            cpu=self.collection.ran_on(item),
             set_aside=dict(evidence.samples_set_aside),
         )
         matcher = self._matcher(item, error)

@@ -39,6 +39,7 @@ class _Test(Struct):
     bugs: list[str] = []
     reason: str = ""
     by_chance: bool = False
+    cpu: str = ""
 
 
 class _Kernel(Struct, frozen=True):

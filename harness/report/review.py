@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What a patch did to the checks, as plain text for a reply on a mailing list."""
 
+import os
 import textwrap
 
-from harness.core.results import RunResult
+from harness.core.results import CheckResult, RunResult
 from harness.report.compare import Pair, pair_up
 from harness.report.coverage_file import ChangedCode
 from harness.report.runs import FAILING, plain
 
 _WIDTH = 72
+_MOST_NAMED = 10
 
 
 def lines_that_ran(code: ChangedCode) -> list[str]:
@@ -20,28 +22,64 @@ def lines_that_ran(code: ChangedCode) -> list[str]:
 
 def as_review(before: RunResult, after: RunResult, code: ChangedCode | None) -> str:
     """It has no path of this machine, and offers no Tested-by: that is for a person to give."""
-    pairs, kernel = pair_up(before, after), after.inputs["kernel"]
-    commit = f" at commit {kernel['commit'][:12]}" if "commit" in kernel else ""
-    topics = [name for name, text in after.inputs["topics"].items() if text["change"] != "none"]
-    carried = f" The kernel also had these changes: {', '.join(topics)}." if topics else ""
-    cpus = after.inputs["qemu"]["cpus"]
-    cpu = cpus.get(after.inputs["cpu"], after.inputs["cpu"]).partition(",")[0]
-    setting = (
-        f"I ran perfproof's {after.inputs['target']} checks on Linux {before.release}{commit},"
-        f" without and with this series.{carried} The machine was QEMU with an emulated {cpu} CPU,"
-        " not real hardware."
-    )
+    pairs = pair_up(before, after)
+    series = after.inputs["patches"][len(before.inputs["patches"]) :]
+    names = [patch.get("subject") or os.path.basename(patch["name"]) for patch in series]
     counts = ", ".join(f"{count} {status}" for status, count in after.counts().items() if count)
     still = [pair for pair in pairs if all(status in FAILING for status in pair.statuses)]
+    broken = _cases("It breaks", [pair for pair in pairs if pair.broken])
     paragraphs = [
-        textwrap.fill(setting, _WIDTH),
+        _listing("I tested this series with perfproof:", names),
+        textwrap.fill(_base(before), _WIDTH),
+        _what_ran(after),
         f"With the series: {counts}.",
-        _cases("It breaks", [pair for pair in pairs if pair.broken]) or "It breaks nothing.",
+        broken or "No case that passed without it fails with it.",
         _cases("It fixes", [pair for pair in pairs if pair.fixed]),
         _cases("These fail without it too", still),
         "\n".join(lines_that_ran(code)) if code else "Which of its lines ran is not known.",
     ]
     return plain("\n\n".join(filter(None, paragraphs))) + "\n"
+
+
+def _base(run: RunResult) -> str:
+    kernel, inputs = run.inputs["kernel"], run.inputs
+    words = f"The base was Linux {run.release}"
+    if "commit" in kernel:
+        words += f" at commit {kernel['commit'][:12]}"
+        words += ", with changes that are not committed" * bool(kernel.get("edited"))
+    words += ", from a distribution's source" * ("linux" in inputs.get("stand_ins", ()))
+    if count := len(inputs["patches"]):
+        words += f", plus {_some(count, 'patch')} of perfproof's for {', '.join(inputs['topics'])}"
+    append = inputs.get("append", ())
+    booted = f", and it was booted with {' '.join(append)}" * bool(append)
+    return f"{words}. Its config was {kernel['config']}{booted}."
+
+
+def _what_ran(run: RunResult) -> str:
+    by_cpu: dict[str, list[CheckResult]] = {}
+    for test in run.tests:
+        if test.status != "skip":
+            by_cpu.setdefault(test.cpu or run.cpu, []).append(test)
+    lines = []
+    for cpu, tests in by_cpu.items():
+        model = run.inputs["qemu"]["cpus"].get(cpu, cpu).partition(",")[0]
+        name = model if cpu in ("default", model) else f"{cpu} ({model})"
+        checks = sorted({test.check for test in tests})
+        lines.append(f"{_some(len(tests), 'case')} of {_some(len(checks), 'check')} on {name}")
+        lines += [f"  {check}" for check in checks if len(checks) <= _MOST_NAMED]
+    heading = (
+        f"These {run.inputs['target']} checks ran, without and with the series. The CPUs were"
+        " emulated by QEMU, and not real hardware."
+    )
+    return _listing(textwrap.fill(heading, _WIDTH), lines or ["none"])
+
+
+def _listing(heading: str, lines: list[str]) -> str:
+    return "\n  ".join([heading, *lines])
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}" + ("es" if noun.endswith("ch") else "s") * (count != 1)
 
 
 def _cases(heading: str, pairs: list[Pair]) -> str:

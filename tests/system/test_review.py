@@ -85,7 +85,8 @@ def test_each_changed_function_is_said_to_have_run_or_not(perfproof, mbox, tmp_p
     ((missed, executed),) = ran.items()
     assert (") / 8" in missed, executed) == (True, False)
     review = (tmp_path / "a,b/review.txt").read_text()
-    assert "It breaks nothing.\n" in review
+    assert "No case that passed without it fails with it.\n" in review
+    assert "with perfproof:\n  [PATCH 1/20] edit 1\n" in review
     assert f"1 ran, 1 did not\n  {REGS}:" in review
     assert str(tmp_path) not in review
 

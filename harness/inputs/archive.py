@@ -10,8 +10,8 @@ from harness.core.errors import HostError, InputError
 from harness.core.process import capture, whole_environment
 from harness.core.store import Store
 from harness.core.textfile import read_bytes
-from harness.inputs.choice import message_id_in
 from harness.inputs.patch_file import MAX_BYTES
+from harness.inputs.patch_names import message_id_in
 
 _TIME_LIMIT = 300
 

@@ -2,17 +2,12 @@
 """The options that choose a kernel."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.inputs.kconfig import is_setting
 from harness.inputs.options import KERNEL_OPTIONS
-
-PATCH_FILE = re.compile(r"[^.].*\.(patch|diff|eml|mbox|mbx)(\.(gz|xz|bz2|zst))?", re.I)
-_MESSAGE_ID = re.compile(r"<([^\s<>@]+@[^\s<>@]+)>|([\w+][^\s<>@]*@[^\s/<>@]+)")
-# An archive's page of a mail. A Path has lost one of the two slashes.
-_URL = re.compile(r"https?:/.*?/([^\s/]+(?:@|%40)[^\s/?#]+).*", re.I)
+from harness.inputs.patch_names import message_id_in
 
 
 @dataclass(frozen=True)
@@ -46,20 +41,6 @@ class KernelChoice:
             for item in value if option.repeatable else filter(None, [value]):
                 words += [option.flag, _anywhere(option.field, item)][: 1 + bool(option.metavar)]
         return words
-
-
-def message_id_in(argument: Path | str) -> str | None:
-    """Where an argument of --patch is a Message-ID or a mail's URL, and not the name of a file."""
-    path = Path(argument)
-    if page := _URL.fullmatch(str(argument)):
-        from urllib.parse import unquote
-
-        return unquote(page[1])
-    if not (found := _MESSAGE_ID.fullmatch(str(argument))) or os.path.lexists(path):
-        return None
-    is_below_a_folder = len(path.parts) > 1 and os.path.isdir(path.parts[0])
-    names_file = PATCH_FILE.fullmatch(path.name) or path.suffix == ".txt" or is_below_a_folder
-    return None if found[2] and names_file else (found[1] or found[2]).replace("%2F", "/")
 
 
 def _anywhere(field: str, item: str | Path) -> str:

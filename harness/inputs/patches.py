@@ -8,11 +8,11 @@ from pathlib import Path
 
 from harness.core.errors import InputError
 from harness.core.progress import say
-from harness.inputs.choice import PATCH_FILE
 from harness.inputs.diff import diff_in, lacks_prefixes, read_hunks
 from harness.inputs.git_log import read_log
 from harness.inputs.mail import Mail, read_mails
 from harness.inputs.patch_file import Allowance
+from harness.inputs.patch_names import PATCH_FILE
 from harness.report.terminal import printable
 
 # A thread also holds replies, so it may have more mails than patches.

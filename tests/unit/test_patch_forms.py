@@ -20,7 +20,8 @@ from harness.build.patching import try_patches
 from harness.build.tree import SourceTree, user_origin
 from harness.core.errors import HostError, InputError
 from harness.inputs.archive import locate_patch
-from harness.inputs.choice import KernelChoice, message_id_in
+from harness.inputs.choice import KernelChoice
+from harness.inputs.patch_names import message_id_in
 from harness.inputs.patches import read_patches, write_quilt
 from harness.inputs.request import RunRequest
 from harness.inputs.topics import load_topic

@@ -110,12 +110,11 @@ def request_options(*fields: str) -> Callable[[Command], Command]:
 def _leave_no_old_verdict(out: str | None, baseline: Path | None) -> None:
     """A workflow does so itself, but this one will not start."""
     if out:
-        from harness.report.folder import clear_results
-        from harness.services.reports import keep_baseline
+        from harness.report.folder import Layout, results_folder
+        from harness.services.reports import baselines_to_keep
 
-        if baseline:
-            keep_baseline(baseline, Path(out))
-        clear_results(Path(out))
+        with results_folder(Path(out), "", Layout(), baselines_to_keep(baseline)):
+            pass
 
 
 def command_options(function: Command) -> Command:

@@ -3,6 +3,7 @@
 
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 
 from harness.core.errors import HostError
 
-_APT_INSTALL = ["apt-get", "install", "-y", "--no-install-recommends"]
+_APT_INSTALL = ["apt-get", "install", "-y", "--no-install-recommends", "--no-remove"]
 _FAMILIES = {"debian": "apt", "ubuntu": "apt", "fedora": "dnf", "rhel": "dnf", "arch": "pacman"}
 # Others may name their packages differently, or lack some of our cross compilers.
 _TRIED = {("debian", "12"), ("debian", "13")}
@@ -50,7 +51,18 @@ def install(packages: Sequence[str]) -> None:
     # Another run, or another of a run's jobs, may be installing too.
     argv = [*prefix, *_APT_INSTALL, "-q", "-oDPkg::Lock::Timeout=600", *packages]
     if subprocess.run(argv, stdout=2, check=False).returncode:
-        raise HostError(f"apt-get failed, and {by_hand}")
+        raise HostError(_conflict(packages) or f"apt-get failed, and {by_hand}")
+
+
+def _conflict(packages: Sequence[str]) -> str:
+    argv = ["apt-get", "install", "--simulate", "--no-install-recommends", *packages]
+    plan = subprocess.run(argv, capture_output=True, text=True, check=False).stdout
+    if not (doomed := re.findall(r"^Remv (\S+)", plan, re.M)):
+        return ""
+    return (
+        f"{' '.join(packages)} cannot be installed beside {' '.join(doomed)}, and perfproof removes"
+        " no package. Remove what conflicts yourself, or use our Containerfile"
+    )
 
 
 def _may_use_sudo(packages: Sequence[str]) -> bool:

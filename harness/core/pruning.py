@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.core.files import replace_file
 from harness.core.progress import say
 from harness.core.store import Store
 from harness.core.textfile import read_text
@@ -47,18 +48,18 @@ def limit(store: Store) -> int:
 
 def set_limit(store: Store, text: str) -> None:
     parse_size(text, "the limit")
-    partial = store.root / f"limit.{os.getpid()}"
-    partial.write_text(f"{text.strip()}\n")
-    partial.replace(store.root / "limit")
+    # A file of that name which holds no size is not ours.
+    limit(store)
+    replace_file(store.root / "limit", f"{text.strip()}\n")
 
 
 def contents(store: Store) -> list[Item]:
-    """What was used longest ago comes first."""
+    """What perfproof made, and of that what was used longest ago first."""
     items = []
     for folder in (*store.root.glob("store/*"), *store.root.glob("work/*")):
         # Another run may rename or remove it meanwhile.
         with contextlib.suppress(FileNotFoundError):
-            if folder.is_dir() and not folder.is_symlink():
+            if folder.is_dir() and not folder.is_symlink() and store.has_made(folder):
                 items.append(Item(folder, _disk_usage(str(folder)), store.last_used(folder)))
     return sorted(items, key=lambda item: item.last_used)
 
@@ -70,7 +71,6 @@ def prune(store: Store, size: int) -> tuple[list[Item], list[Item]]:
     removed, kept = [], []
     for item in items:
         if (excess > 0 or not size) and store.remove_if_unused(item.folder):
-            store.log_path(item.folder).unlink(missing_ok=True)
             excess -= item.size
             removed.append(item)
         else:

@@ -6,12 +6,14 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from harness.core.errors import HostError
+from harness.core.ledger import InTheWay
 from harness.core.paths import cache_root
 from harness.core.process import raise_if_cancelled
 from harness.core.progress import say
@@ -72,6 +74,7 @@ class Store:
             if _is_intact(entry):
                 return entry
             if entry.exists():
+                self._refuse(_stranger_in(entry))
                 say(f"the cache entry {entry.name} is damaged; making it again")
                 shutil.rmtree(entry)
             partial = entry.with_name(entry.name + ".partial")
@@ -88,6 +91,8 @@ class Store:
     def work_folder(self, name: str) -> Path:
         """A folder that is kept between runs. Write to it only under `locked`."""
         folder = self.root / "work" / name
+        if os.path.lexists(folder) and not self._has_lease(folder):
+            self._refuse(next(folder.iterdir(), None) if folder.is_dir() else folder)
         self._lease(folder)
         folder.mkdir(exist_ok=True)
         return folder
@@ -109,6 +114,13 @@ class Store:
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
 
+    def has_made(self, folder: Path) -> bool:
+        """A folder gets its lease before it is made. A copied entry has its manifest for that."""
+        if folder.parent.name == "work":
+            return self._has_lease(folder)
+        is_entry = re.search(r"-[0-9a-f]{20}$", folder.name) and (folder / _MANIFEST).is_file()
+        return bool(is_entry or self._has_lease(folder)) and not _stranger_in(folder)
+
     def log_path(self, entry_being_made: Path) -> Path:
         return self.root / "logs" / f"{entry_being_made.name.removesuffix('.partial')}.log"
 
@@ -117,6 +129,8 @@ class Store:
         return (lease if lease.exists() else folder).stat().st_mtime
 
     def remove_if_unused(self, folder: Path) -> bool:
+        if not self.has_made(folder):
+            return False
         with self._lock_path(folder, "lease").open("a") as lease:
             try:
                 fcntl.flock(lease, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -126,14 +140,23 @@ class Store:
             doomed = folder.with_name(f"{folder.name}.{os.getpid()}.removed")
             with contextlib.suppress(FileNotFoundError):
                 shutil.rmtree(folder.rename(doomed))
+            if folder.parent.name == "store":
+                self.log_path(folder).unlink(missing_ok=True)
         return True
 
     def _entry(self, name: str, inputs: Mapping[str, object]) -> Path:
         return self.root / "store" / f"{name}-{digest(inputs)}"
 
     def _lock_path(self, folder: Path, kind: str) -> Path:
-        name = folder.name.removesuffix(".partial")
+        name = re.sub(r"(\.partial|\.\d+\.removed)+$", "", folder.name)
         return self.root / "locks" / f"{folder.parent.name}-{name}.{kind}"
+
+    def _has_lease(self, folder: Path) -> bool:
+        return self._lock_path(folder, "lease").exists()
+
+    def _refuse(self, stranger: Path | None) -> None:
+        if stranger:
+            raise InTheWay(stranger, "set PERFPROOF_CACHE to another folder")
 
     def _lease(self, folder: Path) -> None:
         if folder not in _leases:
@@ -172,6 +195,16 @@ def _write_manifest(entry: Path) -> None:
         if path.is_file()
     }
     (entry / _MANIFEST).write_text(json.dumps(files))
+
+
+def _stranger_in(entry: Path) -> Path | None:
+    """A file that was put into a finished entry, such as a note beside vmlinux."""
+    try:
+        ours = {_MANIFEST, *json.loads((entry / _MANIFEST).read_text())}
+    except (OSError, ValueError, TypeError):
+        return None
+    files = (path for path in entry.rglob("*") if path.is_file() and not path.is_symlink())
+    return next((path for path in files if str(path.relative_to(entry)) not in ours), None)
 
 
 def _is_intact(entry: Path) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.build.artifacts import Artifacts
+from harness.core.files import replace_file
+from harness.core.ledger import claim
 from harness.core.process import command_line
 from harness.core.results import EXPLORE, CheckResult
 from harness.core.store import digest
@@ -37,14 +39,13 @@ class Cases:
 
     def write_files(self, key: str) -> None:
         finding, (scenario, source) = self.harvest.findings[key], self._files(key)
-        scenario.parent.mkdir(parents=True, exist_ok=True)
-        write_scenario(finding.scenario, scenario)
+        write_scenario(finding.scenario, claim(scenario))
         table = load_register_table(self.artifacts.target.abi.registers)
         wrong = [row for row in finding.failure.rows if row.wrong]
         message = f"{finding.failure.message}\n{rows_as_text(wrong)}".strip()
         cpu = self.artifacts.target.cpu(self.request.cpu).model
         where = f"Linux {self.artifacts.release} and the CPU {cpu}"
-        source.write_text(as_c(finding.scenario, table, message, where))
+        replace_file(claim(source), as_c(finding.scenario, table, message, where))
 
     def of_finding(self, key: str) -> CheckResult:
         finding, files = self.harvest.findings[key], self._files(key)

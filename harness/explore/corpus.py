@@ -27,13 +27,15 @@ class Corpus:
         # Each with the number of goals that it reached.
         self._steered: list[tuple[Scenario, int]] = []
         self._stored: list[Scenario] = []
+        # A file that is named after its content is one that we stored.
+        self._unproven: set[Scenario] = set()
         for file in sorted(folder.glob("*.json")) if folder else ():
             try:
-                self._stored.append(read_scenario(file))
+                self._stored.append(scenario := read_scenario(file))
+                self._unproven |= {scenario} if file == self._file(scenario) else set()
             except InputError as error:
                 say(printable(f"left out of the corpus: {error}"))
         self._stored = list(filter(generator.can_run, self._stored))
-        self._unproven = set(self._stored)
 
     def next_scenario(self) -> Scenario:
         """Those of earlier runs come first."""
@@ -64,7 +66,7 @@ class Corpus:
         self._unproven.discard(scenario)
 
     def store(self, scenario: Scenario) -> None:
-        if self._folder:
+        if self._folder and not self._file(scenario).exists():
             with contextlib.suppress(FileExistsError):
                 self._folder.mkdir(parents=True)
             write_scenario(scenario, self._file(scenario))

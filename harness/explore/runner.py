@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.build.artifacts import Artifacts
 from harness.core.elf import load_elf
 from harness.core.errors import HostError
+from harness.core.ledger import claim_anew
 from harness.explore.judge import Judge
 from harness.explore.known_bugs import known_bug_behind
 from harness.explore.outcome import Failure, Outcome
@@ -97,7 +98,7 @@ class Runner:
             self._log_path, keep_calls=True, follow_branches=True
         )
         plugins = "-plugin", cpu_log, "-plugin", self._watcher.plugin
-        self._console_log.unlink(missing_ok=True)
+        claim_anew(self._console_log)
         spec = replace(spec, arguments=(*spec.arguments, *plugins))
         self._machine = keep(VirtualMachine(spec, self._console_log))
         self._log = LogReader(keep(self._log_path.open("rb")), saw_the_boot=not spec.snapshot)

@@ -2,7 +2,6 @@
 """Copying files from a guest to the current folder. No name in the guest is trusted."""
 
 import os
-import shutil
 import tarfile
 import tempfile
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from harness.core.errors import InputError
+from harness.core.files import replace_users_file
 from harness.core.progress import say
 from harness.guest import WORKING_FOLDER
 from harness.report.terminal import printable
@@ -69,15 +69,9 @@ def _unpack(received: IO[bytes], remote: str, local: Path) -> None:
 
 
 def _write(content: IO[bytes], place: Path, is_program: bool) -> None:
-    """A file that is already there stays whole until the new one is."""
-    partial = _inside(place).with_name(f".perfproof-{os.getpid()}")
-    flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o777 if is_program else 0o666
-    try:
-        with open(os.open(partial, flags, mode), "wb") as file:
-            shutil.copyfileobj(content, file)
-        partial.replace(place)
-    finally:
-        partial.unlink(missing_ok=True)
+    pieces = iter(lambda: content.read(1 << 20), b"")
+    if kept := replace_users_file(_inside(place), pieces, 0o777 if is_program else 0o666):
+        say(printable(f"--fetch: {place} is replaced, and what it held is in {kept}"))
 
 
 def _inside(place: Path) -> Path:

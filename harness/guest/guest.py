@@ -18,6 +18,7 @@ from harness.build.artifacts import Artifacts
 from harness.checks.promises import Promises
 from harness.core.elf import load_elf
 from harness.core.errors import InputError
+from harness.core.ledger import claim_anew
 from harness.core.symbols import SymbolTable
 from harness.guest.kernel_facts import symbols_of
 from harness.guest.needs import KernelLacks
@@ -84,10 +85,8 @@ class Evidence:
     resources: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
     def new_file(self, name: str) -> Path:
-        self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / (f"{len(self.files) + 1}-{name}" if self.files else name)
-        path.unlink(missing_ok=True)
-        self.files.append(path)
+        self.files.append(claim_anew(path))
         return path
 
     @property

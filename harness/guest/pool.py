@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.build.artifacts import Artifacts
 from harness.core.errors import PerfproofError
+from harness.core.ledger import claim
 from harness.core.results import DID_NOT_BOOT
 from harness.guest.boot import boot_spec, with_fixed_sample_rate
 from harness.guest.guest import Evidence, Guest
@@ -46,7 +47,7 @@ class GuestPool:
             self._shared.pop(cpu)[1].close()
         if cpu not in self._shared:
             suffix = "" if cpu == "default" else "-" + re.sub(r"[^\w.-]+", "_", cpu)[:100]
-            log = Path(f"{self._console_prefix}{suffix}.log")
+            log = claim(Path(f"{self._console_prefix}{suffix}.log"))
             try:
                 spec = spec or boot_spec(self.artifacts, cpu, request=self._request)
                 machine = self._machine(spec, log).__enter__()

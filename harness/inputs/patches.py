@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.core.files import replace_file
+from harness.core.ledger import claim
 from harness.core.progress import say
 from harness.inputs.diff import diff_in, lacks_prefixes, read_hunks
 from harness.inputs.git_log import read_log
@@ -59,12 +61,11 @@ def read_patches(path: Path, allowance: Allowance | None = None) -> list[Patch]:
 
 def write_quilt(patches: list[Patch], folder: Path) -> Path:
     """A series from which read_patches() gets the same changes."""
-    folder.mkdir(parents=True, exist_ok=True)
     entries = []
     for number, patch in enumerate(patches, 1):
-        (folder / f"{number:04}.patch").write_bytes(patch.text)
+        replace_file(claim(folder / f"{number:04}.patch"), patch.text)
         entries.append(" ".join([f"{number:04}.patch", *patch.options]) + "\n")
-    (folder / "series").write_text("".join(entries))
+    replace_file(claim(folder / "series"), "".join(entries))
     return folder
 
 

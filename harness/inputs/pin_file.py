@@ -1,20 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Editing a pin in sources.yaml. Only values are replaced, so comments and layout stay."""
 
-import os
 import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.core.files import replace_users_file
 from harness.core.textfile import read_text
 from harness.core.yamlfile import Node, load_yaml
 from harness.inputs.sources import Source
 
 
-def rewrite_pin(path: Path, pin: Source, release: Source, sha1: str) -> None:
-    """Replace PIN with RELEASE, whose tarball has this SHA-1."""
+def rewrite_pin(path: Path, pin: Source, release: Source, sha1: str) -> Path | None:
+    """Replace PIN with RELEASE, whose tarball has this SHA-1. Returns where the old file is."""
     text, edits = read_text(path), _new_values(load_yaml(path)[pin.name], pin, release, sha1)
     # From the end, so that the places of the others hold.
     for node, value in sorted(edits, key=lambda edit: -edit[0].node.start_mark.index):
@@ -23,14 +22,13 @@ def rewrite_pin(path: Path, pin: Source, release: Source, sha1: str) -> None:
             raise node.error("cannot replace this value; write it plainly, on one line")
         text = text[:start] + text[start:end].replace(node.text(), value) + text[end:]
     target = path.resolve()
-    partial = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        partial.write_text(text, encoding="utf-8")
-        shutil.copymode(target, partial)
-        partial.replace(target)
+        mode = target.stat().st_mode
+        kept = replace_users_file(target, [text.encode()])
+        target.chmod(mode)
     except OSError as error:
-        partial.unlink(missing_ok=True)
         raise InputError(f"cannot write {path}: {error.strerror}") from error
+    return kept
 
 
 def _new_values(entry: Node, pin: Source, release: Source, sha1: str) -> Iterator[tuple[Node, str]]:

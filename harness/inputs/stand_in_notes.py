@@ -2,11 +2,11 @@
 """The cache's note of which release stands in for a pin, so that later runs need no network."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from harness.core.errors import HostError
+from harness.core.files import replace_file
 from harness.core.paths import cache_root
 from harness.core.store import digest
 
@@ -36,6 +36,4 @@ def read(name: str, pin: Mapping[str, object]) -> dict[str, str] | None:
 def write(name: str, pin: Mapping[str, object], stand_in: Mapping[str, object]) -> None:
     note = path(name, pin)
     note.parent.mkdir(parents=True, exist_ok=True)
-    partial = note.with_suffix(f".{os.getpid()}")
-    partial.write_text(json.dumps({key: stand_in[key] for key in _FIELDS}))
-    partial.replace(note)
+    replace_file(note, json.dumps({key: stand_in[key] for key in _FIELDS}))

@@ -19,6 +19,8 @@ import pytest
 
 from harness.build.artifacts import Artifacts
 from harness.core.errors import HostError
+from harness.core.files import replace_file
+from harness.core.ledger import claim
 from harness.inputs.request import RunRequest
 
 _KEY = "perfproof"
@@ -76,8 +78,7 @@ class Controller:
             path = (self._out / name).resolve()
             if not path.is_relative_to(self._out):
                 raise HostError(f"a worker sent {name}, which is outside the results")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+            replace_file(claim(path), content)
 
 
 def job_arguments(count: int) -> list[str]:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """From pytest's options to a request, a build, and the plugins that serve them."""
 
+import contextlib
 import random
 from dataclasses import replace
 from pathlib import Path
@@ -18,10 +19,10 @@ from harness.pytest_plugin.collection import SUITE_SETTINGS
 from harness.pytest_plugin.collector import Collector
 from harness.pytest_plugin.distribution import Controller, Jobs, Worker, handed_request, join_job
 from harness.pytest_plugin.session import TargetSession
-from harness.report.folder import clear_results, keep_config, new_results_folder, recording_failure
+from harness.report.folder import keep_config, recording_failure, results_folder
 from harness.report.terminal import printable
 
-# Set by a caller in the same process, which has cleared the results folder and built the target.
+# Set by a caller in the same process, which holds the results folder and built the target.
 REQUEST = pytest.StashKey[RunRequest]()
 PREBUILT = pytest.StashKey[Artifacts]()
 # For that caller: why the session could not start.
@@ -50,8 +51,11 @@ def _start_worker(config: pytest.Config, request: RunRequest) -> None:
 
 def _start_controller(config: pytest.Config) -> None:
     request, only_lists = _request(config), config.option.collectonly
-    if request.out and REQUEST not in config.stash and not only_lists:
-        clear_results(request.out)
+    out = request.out
+    if not out or not (REQUEST in config.stash or only_lists):
+        config.add_cleanup((held := contextlib.ExitStack()).close)
+        out = held.enter_context(results_folder(out, request.target))
+    out = out.resolve()
     with recording_failure(request.target, None if only_lists else request.out, request.cpu):
         if request.cpu == EVERY_CPU and request.cpu not in load_target(request.target).cpus:
             raise InputError(ONE_CPU_ONLY)
@@ -62,7 +66,6 @@ def _start_controller(config: pytest.Config) -> None:
         if request.smp == 1 and _runs_the_suite(config):
             raise InputError("the suite moves tasks between two CPUs, so it cannot use --smp 1")
         artifacts = config.stash.get(PREBUILT, None) or prepare(request)
-        out = (request.out or new_results_folder(request.target)).resolve()
         session = _serve(config, request, artifacts, out, "console")
         machine = session.visit_machine(config) if request.ssh and not only_lists else None
         inputs = session.artifacts.identity() | {"cpu": request.cpu, "seed": request.seed}

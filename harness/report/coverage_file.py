@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from harness.core.ledger import claim
 from harness.report.document import read_document, write_document
 
 State = Literal["executed", "never executed", "not compiled", "not kernel code"]
@@ -35,7 +36,7 @@ class ChangedCode(msgspec.Struct):
 
 
 def write_coverage(code: ChangedCode, folder: Path) -> Path:
-    return write_document(folder / "coverage.json", msgspec.to_builtins(code))
+    return write_document(claim(folder / "coverage.json"), msgspec.to_builtins(code))
 
 
 def read_coverage(path: Path) -> ChangedCode:

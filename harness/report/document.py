@@ -9,15 +9,14 @@ from typing import Any
 import msgspec
 
 from harness.core.errors import InputError
+from harness.core.files import replace_file
 from harness.core.textfile import read_text
 
 FORMAT = 1
 
 
 def write_document(path: Path, content: dict[str, Any]) -> Path:
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_text(json.dumps({"format": FORMAT, **content}, indent=1) + "\n")
-    return partial.replace(path)
+    return replace_file(path, json.dumps({"format": FORMAT, **content}, indent=1) + "\n")
 
 
 def read_document(path: Path, schema: type[Any], kind: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from harness.core.errors import InputError, KernelError
+from harness.core.files import create_file
 from harness.core.paths import data_by_name
 from harness.core.results import BUG_DID_NOT_SHOW, CheckResult, RunResult
 from harness.core.symptoms import is_symptom, symptom_lines, symptoms
@@ -110,7 +111,7 @@ def read_known(names: Iterable[Path]) -> KnownFailures:
 
 def require_new_draft(path: Path | None) -> None:
     """Before the run, so that no list that somebody has edited is lost, and no run is wasted."""
-    if path and path.exists():
+    if path and (path.exists() or path.is_symlink()):
         raise InputError(f"--write-known: {path} exists, and is not overwritten")
     if path and not path.parent.is_dir():
         raise InputError(f"--write-known: there is no folder {path.parent}")
@@ -138,7 +139,7 @@ def write_draft(results: Iterable[RunResult], path: Path) -> None:
             )
     text = yaml.safe_dump({"format": 1, "failures": entries}, sort_keys=False, width=1000)
     try:
-        path.write_text(_DRAFT_HEADING + text)
+        create_file(path, _DRAFT_HEADING + text)
     except OSError as error:
         raise InputError(f"--write-known: cannot write {path}: {error.strerror}") from error
 

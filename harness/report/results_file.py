@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from harness.core.ledger import claim
 from harness.core.results import RunResult, Stage, Status
 from harness.report.document import FORMAT, read_document, write_document
 
@@ -74,7 +75,7 @@ class _Results(Struct):
 
 
 def write_results(result: RunResult, folder: Path) -> Path:
-    return write_document(folder / "results.json", result.as_json())
+    return write_document(claim(folder / "results.json"), result.as_json())
 
 
 def read_results(path: Path) -> RunResult:

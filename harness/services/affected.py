@@ -12,6 +12,7 @@ from harness.build.artifacts import Artifacts
 from harness.build.changed_functions import functions_in, without_comments
 from harness.build.coverage import PERF_CODE
 from harness.build.tree import SourceTree
+from harness.core.files import replace_file
 from harness.core.results import RunResult
 from harness.core.store import Store, digest
 from harness.guest.reach import BOOT
@@ -58,9 +59,7 @@ def remember(request: RunRequest, artifacts: Artifacts, result: RunResult, reach
     failed = [test.name for test in result.tests if test.status in ("fail", "error")]
     file = _file(request, artifacts)
     file.parent.mkdir(exist_ok=True)
-    new = file.with_suffix(f".{os.getpid()}")
-    new.write_bytes(msgspec.json.encode(_Memory(artifacts.tree.id, cases, failed, reached_by)))
-    new.replace(file)
+    replace_file(file, msgspec.json.encode(_Memory(artifacts.tree.id, cases, failed, reached_by)))
 
 
 def affected_cases(request: RunRequest, artifacts: Artifacts) -> tuple[list[str], list[str]]:

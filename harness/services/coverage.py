@@ -2,6 +2,7 @@
 """Did the patch even run? Its functions and lines, by the emulator's record."""
 
 import contextlib
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -62,13 +63,11 @@ class Coverage:
     def plugin(self) -> Iterator[str]:
         """A -plugin argument. Every guest that is started with it meanwhile adds to the record."""
         plugin = build_coverage_plugin(Store(), self._artifacts.qemu)
-        table = (self._out / "coverage.table").resolve()
-        write_table(table, set[int]().union(*self._addresses.values(), *self._lines.values()))
-        try:
+        with tempfile.TemporaryDirectory(prefix="perfproof-") as folder:
+            table = Path(folder, "coverage.table")
+            write_table(table, set[int]().union(*self._addresses.values(), *self._lines.values()))
             yield plugin_argument(plugin, table)
             self._executed = executed_in(table)
-        finally:
-            table.unlink()
 
     def report(self) -> str:
         """Also writes coverage.json."""

@@ -1,15 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """--cpu all: one request for each of a target's CPUs, and runs that one failure does not stop."""
 
+import glob
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from harness.core.errors import InputError, PerfproofError
-from harness.core.results import RunResult
+from harness.core.results import RunResult, run_name
 from harness.inputs.cpus import EVERY_CPU
 from harness.inputs.request import RunRequest
-from harness.inputs.targets import load_target
-from harness.report.folder import clear_results
+from harness.inputs.targets import load_target, target_names
+from harness.report.folder import OF_A_STEP, Layout, clear_step, step_folder
 from harness.report.results_file import read_results, write_results
 from harness.services.quiet_suite import NothingForThisCpu, run_as_step
 
@@ -25,21 +27,30 @@ def for_each_cpu(request: RunRequest) -> list[RunRequest]:
     return [replace(request, cpu=name, spares_checks=True) for name in cpus]
 
 
+def steps_for(targets: Iterable[str], cpu: str, below: str = "") -> dict[str, Layout]:
+    """The folders that their runs may get, as patterns. An unknown target has none."""
+    cpus = ("default", "*") if cpu == EVERY_CPU else (glob.escape(cpu),)
+    names = [glob.escape(name) for name in targets if name in target_names()]
+    return {below + run_name(name, cpu): OF_A_STEP for name in names for cpu in cpus}
+
+
 def outcome_of(request: RunRequest, folder: Path) -> RunResult | None:
     """What cannot be built or run is a result too. None means that no check is for this CPU."""
-    try:
-        return run_as_step(request, folder)
-    except NothingForThisCpu:
-        clear_results(folder)
-        return None
-    except PerfproofError as error:
-        return record_failure(request, error, folder)
+    with step_folder(folder):
+        try:
+            return run_as_step(request, folder)
+        except NothingForThisCpu:
+            clear_step(folder)
+            return None
+        except PerfproofError as error:
+            return record_failure(request, error, folder)
 
 
 def record_failure(request: RunRequest, error: PerfproofError, folder: Path) -> RunResult:
-    if not (folder / "results.json").exists():
-        failed = RunResult.without_checks(request.target, request.cpu, error.exit_code, str(error))
-        write_results(failed, folder)
+    failed = RunResult.without_checks(request.target, request.cpu, error.exit_code, str(error))
+    with step_folder(folder):
+        if not (folder / "results.json").exists():
+            write_results(failed, folder)
     return read_results(folder)
 
 

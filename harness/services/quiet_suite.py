@@ -8,11 +8,12 @@ import sys
 from pathlib import Path
 
 from harness.core.errors import HostError, InputError, KernelError, PerfproofError
+from harness.core.ledger import claim
 from harness.core.process import spawn, whole_environment
 from harness.core.progress import step
 from harness.core.results import NONE_SELECTED, RunResult, run_name
 from harness.inputs.request import RunRequest
-from harness.report.folder import clear_results, recording_failure
+from harness.report.folder import recording_failure, step_folder
 from harness.report.results_file import read_results
 from harness.services.sources import build_request
 
@@ -25,10 +26,14 @@ class NothingForThisCpu(InputError):
 
 def run_as_step(request: RunRequest, out: Path, title: str = "") -> RunResult:
     """Raises KernelError if the kernel does not compile, and HostError if nothing is known."""
-    clear_results(out)
+    with step_folder(out):
+        return _run(request, out, title)
+
+
+def _run(request: RunRequest, out: Path, title: str) -> RunResult:
     # Built here, where its progress shows.
     artifacts = build_request(request)
-    log_path, pipe = out / "suite.log", subprocess.PIPE
+    log_path, pipe = claim(out / "suite.log"), subprocess.PIPE
     argv = [sys.executable, "-m", __name__]
     with (
         step(

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.core.errors import InputError
+from harness.core.files import replace_file
+from harness.core.ledger import claim
 from harness.report.baseline import as_baseline
 from harness.report.folder import KEPT_BASELINE, REPORTS
 from harness.report.junit import as_junit
@@ -17,13 +19,10 @@ from harness.report.results_file import read_results
 from harness.report.runs import Run, account, overall_exit_code, plain, read_runs, results_files
 
 
-def keep_baseline(path: Path, out: Path) -> None:
-    """Before OUT is cleared. A night on which no check runs must not cost the next its baseline."""
-    for file in results_files(path):
-        kept = file.with_name(KEPT_BASELINE)
-        is_at_risk = file.name == "results.json" and file.resolve().is_relative_to(out.resolve())
-        if is_at_risk and file.exists() and (_has_checks(file) or not kept.exists()):
-            file.replace(kept)
+def baselines_to_keep(path: Path | None) -> list[Path]:
+    """From being cleared. A night on which no check runs must not cost the next its baseline."""
+    files = [file for file in results_files(path) if file.name == "results.json"] if path else []
+    return [f for f in files if _has_checks(f) or not f.with_name(KEPT_BASELINE).exists()]
 
 
 def read_baseline(path: Path, targets: Sequence[str]) -> dict[str, Run]:
@@ -54,9 +53,8 @@ def _has_checks(file: Path) -> bool:
 def write_reports(runs: Sequence[Run], out: Path, origin: str) -> None:
     texts = as_junit(runs), as_ktap(runs), as_kcidb(runs, origin), as_page(runs)
     try:
-        out.mkdir(parents=True, exist_ok=True)
         for name, text in zip(REPORTS, texts, strict=True):
-            (out / name).write_text(text, encoding="utf-8")
+            replace_file(claim(out / name), text)
     except OSError as error:
         raise InputError(f"cannot write the reports to {out}: {error.strerror}") from error
 

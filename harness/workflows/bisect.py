@@ -13,7 +13,7 @@ from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
 from harness.inputs.variant import resolve_variant
 from harness.report.compare import pair_up
-from harness.report.folder import results_folder
+from harness.report.folder import OF_A_STEP, Layout, results_folder
 from harness.report.terminal import printable
 from harness.services.history import History, Mark
 from harness.services.quiet_suite import run_as_step
@@ -26,7 +26,8 @@ _MOST_WATCHED = 8
 def find_first_bad(request: RunRequest, good: str, bad: str, bug: str | None = None) -> int:
     """With BUG, the ID of a known one, the search is for the commit that brought it."""
     choice = request.kernel
-    with results_folder(request.out, f"bisect-{request.target}", steps=True) as folder:
+    layout = Layout(steps={"[0-9a-f]" * 12: OF_A_STEP})
+    with results_folder(request.out, f"bisect-{request.target}", layout) as folder:
         if not choice.kernel or choice.rev:
             raise InputError("bisect needs --kernel DIR, a git repository, and takes no --rev")
         load_target(request.target)

@@ -2,8 +2,10 @@
 """perfproof coverage: the lines of the kernel's perf code that the suite runs."""
 
 from harness.bugs.matcher import read_known
+from harness.core.files import replace_file
+from harness.core.ledger import claim
 from harness.inputs.request import RunRequest
-from harness.report.folder import COVERAGE_REPORTS, recording_failure, results_folder
+from harness.report.folder import COVERAGE_REPORTS, OF_A_RUN, recording_failure, results_folder
 from harness.report.lcov import as_coverage_page, as_lcov, as_table
 from harness.report.runs import kernel_name, plain
 from harness.services.affected import remember
@@ -13,22 +15,23 @@ from harness.services.sources import build_request
 
 def measure_coverage(request: RunRequest) -> int:
     """The exit code is the suite's."""
+    layout = OF_A_RUN.plus(*COVERAGE_REPORTS)
     with (
-        results_folder(request.out, f"coverage-{request.target}") as out,
+        results_folder(request.out, f"coverage-{request.target}", layout) as out,
         recording_failure(request.target, request.out),
     ):
         read_known(request.known)
         artifacts = build_request(request)
         result, reach = run_watched(request, artifacts, out)
-    remember(request, artifacts, result, reach)
+        remember(request, artifacts, result, reach)
 
-    def source_of(path: str) -> str:
-        """The tree beside an image is only that of perf."""
-        source = None if request.kernel.image else artifacts.tree.read(path)
-        return (source or b"").decode(errors="replace")
+        def source_of(path: str) -> str:
+            """The tree beside an image is only that of perf."""
+            source = None if request.kernel.image else artifacts.tree.read(path)
+            return (source or b"").decode(errors="replace")
 
-    page = as_coverage_page(reach, f"{request.target} on {kernel_name(result)}", source_of)
-    for name, text in zip(COVERAGE_REPORTS, (as_lcov(reach), page), strict=True):
-        (out / name).write_text(text, encoding="utf-8")
-    print(plain(f"{as_table(reach)}\nCoverage in {out}: {', '.join(COVERAGE_REPORTS)}"))
-    return result.exit_code
+        page = as_coverage_page(reach, f"{request.target} on {kernel_name(result)}", source_of)
+        for name, text in zip(COVERAGE_REPORTS, (as_lcov(reach), page), strict=True):
+            replace_file(claim(out / name), text)
+        print(plain(f"{as_table(reach)}\nCoverage in {out}: {', '.join(COVERAGE_REPORTS)}"))
+        return result.exit_code

@@ -9,7 +9,7 @@ from harness.core.errors import HostError
 from harness.core.results import UNFINISHED, CheckResult, RunResult, exit_code_of
 from harness.explore.scenario import read_scenario
 from harness.inputs.request import RunRequest
-from harness.report.folder import recording_failure, results_folder
+from harness.report.folder import OF_A_RUN, REPORTS, recording_failure, results_folder
 from harness.report.kcidb import DEFAULT_ORIGIN
 from harness.report.known import read_known, require_new_draft, write_draft
 from harness.report.results_file import write_results
@@ -23,7 +23,7 @@ def explore_kernel(request: RunRequest, how: Exploration, replay: Path | None) -
     # The file may lie in the folder that is about to be cleared.
     how = replace(how, replay=read_scenario(replay)) if replay else how
     with (
-        results_folder(request.out, f"explore-{request.target}") as out,
+        results_folder(request.out, f"explore-{request.target}", OF_A_RUN.plus(*REPORTS)) as out,
         recording_failure(request.target, request.out, request.cpu),
     ):
         read_known(request.known)
@@ -44,9 +44,9 @@ def explore_kernel(request: RunRequest, how: Exploration, replay: Path | None) -
         explore(request, artifacts, how, out, keep)
         result.exit_code = exit_code_of(result.tests)
         write_results(result, out)
-    for case in result.tests:
-        if case.status == "fail":
-            print(details(case), *(f"See {out / file}" for file in case.files), "", sep="\n")
-    if request.write_known:
-        write_draft([result], request.write_known)
-    return report([Run(result, out)], out)
+        for case in result.tests:
+            if case.status == "fail":
+                print(details(case), *(f"See {out / file}" for file in case.files), "", sep="\n")
+        if request.write_known:
+            write_draft([result], request.write_known)
+        return report([Run(result, out)], out)

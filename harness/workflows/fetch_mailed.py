@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """perfproof fetch-mailed: the topics' mailed texts, for --mailed."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from harness.core.errors import InputError, PerfproofError
+from harness.core.files import create_file
 from harness.inputs.archive import fetch_mail
 from harness.inputs.patches import read_patches
 from harness.inputs.topics import Topic, load_topic, topic_names
@@ -32,11 +34,7 @@ def _fetch(topic: Topic, folder: Path) -> str:
         return f"kept {present}"
     if not topic.message_id:
         return f"not fetched, since it has no Message-ID; see {topic.folder / 'topic.yaml'}"
-    path = folder / f"{topic.name}.mbox"
-    partial = folder / f".{path.name}"
-    try:
-        partial.write_bytes(fetch_mail(topic.message_id, whole_thread=False))
-        read_patches(partial)
-        return f"saved {partial.replace(path)}"
-    finally:
-        partial.unlink(missing_ok=True)
+    name, mail = f"{topic.name}.mbox", fetch_mail(topic.message_id, whole_thread=False)
+    with tempfile.TemporaryDirectory(prefix="perfproof-") as scratch:
+        read_patches(create_file(Path(scratch, name), mail))
+    return f"saved {create_file(folder / name, mail)}"

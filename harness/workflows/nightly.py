@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.bugs.lists import require_new_draft, write_draft
 from harness.bugs.matcher import read_known
 from harness.core.errors import InputError, KernelError, PerfproofError
+from harness.core.ledger import discard
 from harness.core.progress import say
 from harness.core.results import EXPLORE, RunResult, run_name
 from harness.inputs.choice import KernelChoice
@@ -17,14 +18,20 @@ from harness.inputs.kernel_image import read_kernel_image
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
 from harness.report.baseline import against
-from harness.report.folder import KEPT_BASELINE, clear_results, results_folder
+from harness.report.folder import ABOVE_STEPS, KEPT_BASELINE, Layout, results_folder
 from harness.report.results_file import write_results
 from harness.report.runs import Run
 from harness.report.terminal import printable
-from harness.services.each_cpu import for_each_cpu, no_cpu_fits, outcome_of, record_failure
+from harness.services.each_cpu import (
+    for_each_cpu,
+    no_cpu_fits,
+    outcome_of,
+    record_failure,
+    steps_for,
+)
 from harness.services.explore import add_exploring
 from harness.services.quiet_suite import NothingForThisCpu, run_as_step
-from harness.services.reports import keep_baseline, read_baseline, report, write_reports
+from harness.services.reports import baselines_to_keep, read_baseline, report, write_reports
 from harness.services.sources import has_check, require_tree
 
 _LONG_RUN_SAMPLES = 100_000
@@ -43,9 +50,11 @@ def run_night(
     if request.sample_goal is None:
         request = replace(request, sample_goal=_LONG_RUN_SAMPLES)
     stored = baseline if baseline and not _is_source(baseline) else None
-    if stored and request.out:
-        keep_baseline(stored, request.out)
-    with results_folder(request.out, "nightly", steps=True) as out:
+    steps = steps_for(targets or _USUAL_TARGETS, request.cpu)
+    if baseline and not stored:
+        steps |= steps_for(targets or _USUAL_TARGETS, request.cpu, "baseline/")
+    layout = Layout(ABOVE_STEPS, steps)
+    with results_folder(request.out, "nightly", layout, baselines_to_keep(stored)) as out:
         targets = targets or _usual_targets(request)
         requests = {
             run_name(name, asked.cpu): replace(
@@ -54,8 +63,6 @@ def run_night(
             for name in targets
             for asked in for_each_cpu(replace(request, target=load_target(name).name))
         }
-        for name in requests if request.out else ():
-            clear_results(out / name)
         try:
             earlier = read_baseline(stored, _expected(requests)) if stored else {}
             known = read_known(request.known)
@@ -86,7 +93,7 @@ def run_night(
                 runs.append(against(Run(result, out / name, fail_on=fail_on), before, known))
                 write_results(runs[-1].result, out / name)
                 if result.tests:
-                    (out / name / KEPT_BASELINE).unlink(missing_ok=True)
+                    discard(out / name / KEPT_BASELINE)
         if not runs:
             raise no_cpu_fits()
         if request.write_known:

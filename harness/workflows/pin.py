@@ -21,8 +21,9 @@ def move_pin(store: Store, name: str, version: str | None = None) -> None:
         print(f"{pin} is pinned already")
         return
     # The snapshot archive names a file by its SHA-1, which the index does not give.
-    rewrite_pin(path, pin, release, file_digest(fetch(store, release), "sha1"))
+    kept = rewrite_pin(path, pin, release, file_digest(fetch(store, release), "sha1"))
     print(f"Moved {name} from {pin.version} to {release.version} in {path}")
+    print(f"The file as it was is {kept}")
     print("Run `make test` before you commit it: the patches have not been tried on it.")
 
 

@@ -2,13 +2,17 @@
 """perfproof prove: the checks fail without a change, and pass with it."""
 
 import functools
+import glob
 import re
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness.core.errors import InputError, KernelError
+from harness.core.files import replace_file
+from harness.core.ledger import claim
 from harness.core.results import PASSING, RunResult, run_name
 from harness.inputs.patches import Patch, write_quilt
 from harness.inputs.request import RunRequest
@@ -16,13 +20,19 @@ from harness.inputs.targets import target_names
 from harness.inputs.topics import Topic, load_topic, topic_names
 from harness.inputs.variant import further_patches, resolve_variant
 from harness.report.compare import Pair, pair_up, side_by_side
-from harness.report.folder import REVIEW, clear_results, results_folder
+from harness.report.folder import OF_A_STEP, REVIEW, Layout, results_folder, step_folder
 from harness.report.review import as_review
 from harness.report.terminal import printable
 from harness.services.coverage import Coverage
 from harness.services.each_cpu import for_each_cpu, no_cpu_fits, wants_every_cpu
 from harness.services.quiet_suite import NothingForThisCpu, run_as_step
 from harness.services.sources import build_request, require_tree
+
+_OF_A_PATCH = OF_A_STEP.plus("patches/series", "patches/0???.patch")
+_LAYOUT = Layout(
+    (REVIEW, "coverage.json"),
+    {"with": OF_A_STEP, "without": OF_A_STEP, "0[0-9][0-9][0-9]": _OF_A_PATCH},
+)
 
 
 def prove(request: RunRequest, *, expect_fix: bool, whole_suite: bool, each: bool) -> int:
@@ -36,24 +46,23 @@ def prove(request: RunRequest, *, expect_fix: bool, whole_suite: bool, each: boo
         return prove_series(request, expect_fix=expect_fix, each=each)
     if name in topic_names() and not each:
         return prove_change(load_topic(name), request, whole_suite=whole_suite)
-    if request.out:
-        clear_results(request.out, steps=True)
-    if name in topic_names():
-        raise InputError("--each is for `prove TARGET --patch SERIES`, not for a topic")
-    known = ", ".join([*topic_names(), *target_names()])
-    raise InputError(f"there is no topic or target '{name}'; choose from: {known}")
+    with results_folder(request.out, "prove", Layout()):
+        if name in topic_names():
+            raise InputError("--each is for `prove TARGET --patch SERIES`, not for a topic")
+        known = ", ".join([*topic_names(), *target_names()])
+        raise InputError(f"there is no topic or target '{name}'; choose from: {known}")
 
 
 def _on_every_cpu(name: str, request: RunRequest, prove_on: Callable[[RunRequest], int]) -> int:
     codes = {}
-    with results_folder(request.out, f"prove-{name}", steps=True) as out:
-        requests = [replace(r, target=name, out=out / r.cpu) for r in for_each_cpu(request)]
-        for asked in requests:
-            clear_results(out / asked.cpu, steps=True)
+    requests = for_each_cpu(request)
+    layout = Layout(steps={glob.escape(asked.cpu): _LAYOUT for asked in requests})
+    with results_folder(request.out, f"prove-{name}", layout) as out:
         for asked in requests:
             print(printable(f"On the CPU {asked.cpu}:"), flush=True)
             try:
-                codes[asked.cpu] = prove_on(asked)
+                with step_folder(out / asked.cpu, _LAYOUT) as folder:
+                    codes[asked.cpu] = prove_on(replace(asked, target=name, out=folder))
             except NothingForThisCpu as reason:
                 print(printable(str(reason)))
     if not codes:
@@ -65,7 +74,7 @@ def _on_every_cpu(name: str, request: RunRequest, prove_on: Callable[[RunRequest
 
 
 def prove_change(topic: Topic, request: RunRequest, *, whole_suite: bool) -> int:
-    with results_folder(request.out, f"prove-{topic.name}", steps=True) as out:
+    with _folder(request, topic.name) as out:
         if whole_suite and request.checks:
             raise InputError("--whole-suite runs every check, so it cannot be used with --check")
         checks = () if whole_suite else (*topic.fails_without, *request.checks)
@@ -76,7 +85,7 @@ def prove_change(topic: Topic, request: RunRequest, *, whole_suite: bool) -> int
 
 
 def prove_series(request: RunRequest, *, expect_fix: bool, each: bool) -> int:
-    with results_folder(request.out, f"prove-{request.target}", steps=True) as out:
+    with _folder(request, request.target) as out:
         # A series that does not apply is refused now, and not after the first suite.
         if not request.kernel.patches:
             raise InputError(
@@ -85,6 +94,13 @@ def prove_series(request: RunRequest, *, expect_fix: bool, each: bool) -> int:
         require_tree(request.kernel)
         prove = _patch_by_patch if each else _as_a_whole
         return prove(request, further_patches(request.kernel), out, expect_fix)
+
+
+def _folder(request: RunRequest, name: str) -> AbstractContextManager[Path]:
+    """With --cpu all, it is a step of the whole proof."""
+    if request.out and request.spares_checks:
+        return step_folder(request.out, _LAYOUT)
+    return results_folder(request.out, f"prove-{name}", _LAYOUT)
 
 
 def _prove_change(topic: Topic, request: RunRequest, out: Path) -> int:
@@ -145,7 +161,7 @@ def _as_a_whole(request: RunRequest, series: list[Patch], out: Path, expect_fix:
         return error.exit_code
 
     print(coverage.report())
-    (out / REVIEW).write_text(as_review(before, after, coverage.code), encoding="utf-8")
+    replace_file(claim(out / REVIEW), as_review(before, after, coverage.code))
     print(printable(f"A summary for a reply on the list: {out / REVIEW}"))
     return _conclude(before, after, out, expect_fix)
 
@@ -156,7 +172,8 @@ def _patch_by_patch(request: RunRequest, series: list[Patch], out: Path, expect_
     previous = first
     for number, patch in enumerate(series, 1):
         place, folder = f"{number}/{len(series)}", out / f"{number:04}"
-        so_far = _on(request, patches=(write_quilt(series[:number], folder / "patches"),))
+        with step_folder(folder, _OF_A_PATCH):
+            so_far = _on(request, patches=(write_quilt(series[:number], folder / "patches"),))
         try:
             result = _run(so_far, folder, f"with patch {place}")
         except KernelError as error:

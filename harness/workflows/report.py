@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """perfproof report: finished runs in every format."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +8,9 @@ from pathlib import Path
 from harness.bugs.lists import require_new_draft, write_draft
 from harness.bugs.matcher import read_known
 from harness.bugs.stored import judged_again
+from harness.core.errors import InputError
 from harness.report.baseline import against
-from harness.report.folder import REPORTS
+from harness.report.folder import reports_folder
 from harness.report.runs import Run, read_runs
 from harness.services.reports import read_baseline, report
 
@@ -24,23 +24,22 @@ def report_folders(
     known: Sequence[Path] = (),
     write_known: Path | None = None,
 ) -> int:
-    # Or an earlier green report would outlive a failure to make this one.
     folder = out or (paths[0] if paths[0].is_dir() else paths[0].parent)
-    for name in REPORTS if out or paths[0].exists() else ():
-        with contextlib.suppress(OSError):
-            (folder / name).unlink()
-    require_new_draft(write_known)
-    accepted = read_known(known)
-    runs = [
-        replace(run, result=judged_again(run.result, accepted), fail_on=fail_on)
-        for path in paths
-        for run in read_runs(path).values()
-    ]
-    if baseline:
-        names = [run.name for run in runs]
-        earlier = read_baseline(baseline, names)
-        runs = [against(run, earlier[run.name].result, accepted) for run in runs]
-        runs += [Run.missing(run, folder) for name, run in earlier.items() if name not in names]
-    if write_known:
-        write_draft((run.result for run in runs), write_known)
-    return report(runs, folder, origin)
+    if not (out or paths[0].exists()):
+        raise InputError(f"cannot read {paths[0]}: No such file or directory")
+    with reports_folder(folder):
+        require_new_draft(write_known)
+        accepted = read_known(known)
+        runs = [
+            replace(run, result=judged_again(run.result, accepted), fail_on=fail_on)
+            for path in paths
+            for run in read_runs(path).values()
+        ]
+        if baseline:
+            names = [run.name for run in runs]
+            earlier = read_baseline(baseline, names)
+            runs = [against(run, earlier[run.name].result, accepted) for run in runs]
+            runs += [Run.missing(run, folder) for name, run in earlier.items() if name not in names]
+        if write_known:
+            write_draft((run.result for run in runs), write_known)
+        return report(runs, folder, origin)

@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """perfproof series: edit QEMU's patches, or a topic's, as commits in a git work tree."""
 
+import functools
 import os
-import shutil
+import re
 import tempfile
 from pathlib import Path
 
 from harness.build.qemu import SERIES
 from harness.build.tree import pinned_origin
 from harness.core.errors import InputError
+from harness.core.files import create_file, replace_file
 from harness.core.process import capture
-from harness.core.store import Store
+from harness.core.progress import say
+from harness.core.store import Store, digest
 from harness.inputs.sources import load_source
 from harness.inputs.topics import load_topic
 
@@ -39,29 +42,104 @@ def open_series(name: str, folder: Path) -> None:
     _git(folder, "checkout", "--quiet", "-b", name, _BASE_TAG)
     _git(folder, "config", "perfproof.series", name)
     if topic:
-        _apply(folder, [*sorted(topic.glob("base/*.patch")), topic / "change.patch"])
-        _git(folder, "config", "perfproof.change", _git(folder, "log", "-1", "--format=%s"))
-    _apply(folder, sorted((topic / "fixes" if topic else SERIES).glob("*.patch")))
+        _git(folder, "config", "perfproof.change", _subject(folder, topic / "change.patch"))
+    _note_patches(folder, topic)
+    _apply(folder, _patches(topic))
+    _git(folder, "config", "perfproof.whole", "true")
 
 
 def save_series(folder: Path, change: str | None = None) -> Path:
     """Replace the series with the folder's commits, and return where it lies."""
-    asked = capture(["git", "-C", folder, "config", "perfproof.series"], check=False)
-    if not (name := asked.stdout.decode().strip()):
+    if not (name := _setting(folder, "series")):
         raise InputError(f"{folder} was not made by `perfproof series open`")
+    private = Path(_git(folder, "rev-parse", "--absolute-git-dir"))
+    if (private / "rebase-apply/applying").exists():
+        raise InputError(
+            f"{folder} has stopped at a patch that does not apply, and lacks those after it;"
+            " resolve that, and run `git am --continue` first"
+        )
     if _git(folder, "status", "--porcelain", "--untracked-files=no"):
         raise InputError(f"{folder} has changes that are not committed")
     if _git(folder, "branch", "--show-current") == "":
         raise InputError(f"{folder} is not on a branch; finish the rebase first")
-    if name == "qemu":
-        _export(folder, f"{_BASE_TAG}..HEAD", SERIES)
-        return SERIES
-    topic = load_topic(name).folder
-    commit = _find_change(folder, change)
-    _export(folder, f"{_BASE_TAG}..{commit}~", topic / "base")
-    _export(folder, f"{commit}..HEAD", topic / "fixes")
-    _git(folder, "format-patch", *_FORMAT, "-1", f"--output={topic / 'change.patch'}", commit)
-    return topic
+    topic = None if name == "qemu" else load_topic(name).folder
+    _require_every_patch(folder, topic)
+    with tempfile.TemporaryDirectory(prefix="perfproof-") as scratch:
+        export = functools.partial(_git, folder, "format-patch", *_FORMAT)
+        if topic:
+            commit = _find_change(folder, change)
+            export("-o", f"{scratch}/base", f"{_BASE_TAG}..{commit}~")
+            export("-o", f"{scratch}/fixes", f"{commit}..HEAD")
+            export("-1", f"--output={scratch}/change.patch", commit)
+        else:
+            export("-o", scratch, f"{_BASE_TAG}..HEAD")
+        _exchange(_patches(topic), topic or SERIES, Path(scratch), private)
+    _note_patches(folder, topic)
+    _git(folder, "config", "perfproof.whole", "true")
+    return topic or SERIES
+
+
+def _patches(topic: Path | None) -> list[Path]:
+    if not topic:
+        return sorted(SERIES.glob("*.patch"))
+    layers = ("base/*.patch", "change.patch", "fixes/*.patch")
+    return [path for layer in layers for path in sorted(topic.glob(layer))]
+
+
+def _note_patches(folder: Path, topic: Path | None) -> None:
+    """By their content, so that a later save knows which of them the work tree stands for."""
+    _git(folder, "config", "perfproof.patches", " ".join(["known:", *map(digest, _patches(topic))]))
+
+
+def _require_every_patch(folder: Path, topic: Path | None) -> None:
+    noted = _setting(folder, "patches").split()
+    for path in _patches(topic):
+        if noted and digest(path) not in noted:
+            raise InputError(
+                f"{path} was added or changed after {folder} was opened, and would be lost;"
+                " move it away, or open the series again"
+            )
+    if not _setting(folder, "whole"):
+        # A commit that was dropped or reworded on purpose is still in the reflog.
+        logs = (_git(folder, "log", "--format=%s", *how) for how in ([], ["--walk-reflogs"]))
+        applied = {subject for log in logs for subject in log.splitlines()}
+        for path in _patches(topic):
+            if _subject(folder, path) not in applied:
+                raise InputError(
+                    f"{path} was never applied in {folder}, and would be lost;"
+                    " apply it there, or delete it if it is to go"
+                )
+
+
+def _exchange(old: list[Path], home: Path, exported: Path, private: Path) -> None:
+    new = {home / path.relative_to(exported): path for path in exported.rglob("*.patch")}
+    stale = [path for path in old if path not in new or digest(path) != digest(new[path])]
+    if stale:
+        kept = Path(tempfile.mkdtemp(prefix="replaced-patches-", dir=private))
+        for path in stale:
+            (copy := kept / path.relative_to(home)).parent.mkdir(exist_ok=True)
+            create_file(copy, path.read_bytes())
+        say(f"The patches that are replaced or dropped are kept in {kept}")
+    for path, source in new.items():
+        path.parent.mkdir(exist_ok=True)
+        replace_file(path, source.read_bytes())
+    for path in set(old) - set(new):
+        path.unlink()
+        if path.parent != home and not any(path.parent.iterdir()):
+            path.parent.rmdir()
+
+
+def _subject(folder: Path, patch: Path) -> str:
+    """As `git am` takes it."""
+    fields = capture(
+        ["git", "mailinfo", os.devnull, os.devnull], cwd=folder, stdin=patch.read_bytes()
+    ).stdout.decode(errors="replace")
+    return "".join(re.findall(r"^Subject: (.*)", fields, re.M)[:1])
+
+
+def _setting(folder: Path, name: str) -> str:
+    asked = capture(["git", "-C", folder, "config", "--local", f"perfproof.{name}"], check=False)
+    return asked.stdout.decode().strip()
 
 
 def _find_change(folder: Path, named: str | None) -> str:
@@ -85,20 +163,10 @@ def _find_change(folder: Path, named: str | None) -> str:
 def _apply(folder: Path, patches: list[Path]) -> None:
     # git am wants a committer even from a contributor who has not set one yet.
     who = {"GIT_COMMITTER_NAME": "perfproof", "GIT_COMMITTER_EMAIL": "perfproof"}
-    if patches:
-        capture(["git", "am", "--quiet", "--whitespace=nowarn", *patches], cwd=folder, env=who)
-
-
-def _export(folder: Path, commits: str, destination: Path) -> None:
-    with tempfile.TemporaryDirectory() as written:
-        _git(folder, "format-patch", *_FORMAT, "-o", written, commits)
-        for old in destination.glob("*.patch"):
-            old.unlink()
-        if os.listdir(written):
-            shutil.copytree(written, destination, dirs_exist_ok=True)
-            destination.chmod(0o755)
-        elif destination.is_dir() and not any(destination.iterdir()):
-            destination.rmdir()
+    argv: list[str | Path] = ["git", "am", "--quiet", "--whitespace=nowarn", *patches]
+    if patches and (done := capture(argv, cwd=folder, env=who, check=False)).returncode:
+        said = (done.stdout + done.stderr).decode(errors="replace")
+        raise InputError(f"a patch does not apply, and {folder} has stopped at it:\n{said}")
 
 
 def _git(folder: Path, *arguments: str | Path) -> str:

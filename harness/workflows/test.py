@@ -11,11 +11,11 @@ from harness.core.errors import InputError
 from harness.core.progress import say
 from harness.core.results import RunResult, run_name
 from harness.inputs.request import RunRequest
-from harness.report.folder import recording_failure, results_folder
+from harness.report.folder import ABOVE_STEPS, Layout, recording_failure, results_folder
 from harness.report.results_file import write_results
 from harness.report.runs import Run
 from harness.report.terminal import printable
-from harness.services.each_cpu import for_each_cpu, no_cpu_fits, outcome_of
+from harness.services.each_cpu import for_each_cpu, no_cpu_fits, outcome_of, steps_for
 from harness.services.reports import report
 from harness.services.sources import build_request
 from harness.services.suite import run_checks, usual_jobs
@@ -42,7 +42,8 @@ def run_tests(request: RunRequest) -> RunResult:
 
 def run_on_every_cpu(request: RunRequest) -> int:
     """Each CPU's results get a folder, and the reports beside them a column."""
-    with results_folder(request.out, request.target, steps=True) as out:
+    layout = Layout(ABOVE_STEPS, steps_for([request.target], request.cpu))
+    with results_folder(request.out, request.target, layout) as out:
         if request.affected:
             raise InputError("--affected is for one CPU at a time, and not for --cpu all")
         read_known(request.known)

@@ -11,6 +11,8 @@ from typing import Any
 from harness.build.artifacts import Artifacts
 from harness.checks.verification import Tally, Verification
 from harness.core.errors import InputError, KernelError
+from harness.core.files import replace_file
+from harness.core.ledger import claim
 from harness.core.results import CheckResult, RunResult
 from harness.guest import WORKING_FOLDER
 from harness.guest.guest import CommandFailed, Evidence, Guest
@@ -19,7 +21,7 @@ from harness.guest.recording import FellBack
 from harness.guest.user_root import UserRoot
 from harness.guest.witness import Witness
 from harness.inputs.request import RunRequest
-from harness.report.folder import recording_failure, results_folder
+from harness.report.folder import Layout, recording_failure, results_folder
 from harness.report.results_file import write_results
 from harness.report.terminal import printable, rows_as_text
 from harness.samples.selection import TooFewSamples
@@ -29,6 +31,7 @@ from harness.services.user_command import UserCommand, finish
 from harness.vm.kernel_log import CommandTimedOut
 from harness.vm.machine import VirtualMachine
 
+_LAYOUT = Layout(("results.json", "console.log", "perf.data", "[0-9]-perf.data", "output.txt"))
 _DESCRIPTION = "Each sample of the program holds what the CPU itself had at that moment."
 
 
@@ -47,7 +50,7 @@ class Question:
 def verify_command(request: RunRequest, command: UserCommand, **sampling: Any) -> int:
     """SAMPLING has the fields of a `Plan`."""
     with (
-        results_folder(request.out, f"verify-{request.target}") as out,
+        results_folder(request.out, f"verify-{request.target}", _LAYOUT) as out,
         recording_failure(request.target, request.out),
     ):
         plan = Plan(**sampling)
@@ -98,7 +101,7 @@ def _record_and_judge(
             follow_branches=bool(plan.branch_filter),
             count_instructions=plan.may_use_a_counter,
         )
-        with VirtualMachine(witness.boot_spec(request.cpu), out / "console.log") as machine:
+        with VirtualMachine(witness.boot_spec(request.cpu), claim(out / "console.log")) as machine:
             if question.root:
                 question.root.enter(machine)
             guest = Guest(machine, artifacts, Evidence(out))
@@ -117,7 +120,7 @@ def _record_and_judge(
                 finish(machine, question.fetches, has_failed=True)
                 raise
             finish(machine, question.fetches, has_failed=bool(result.mismatch))
-    (out / "output.txt").write_text(run.output)
+    replace_file(claim(out / "output.txt"), run.output)
     sys.stderr.write(f"The program's output is in {out / 'output.txt'}\n" if run.output else "")
     return result
 

@@ -29,6 +29,13 @@ def test_files_come_back_after_a_failure(perfproof, tmp_path):
     assert "cannot copy /root/absent" in done.stderr
 
 
+def test_a_fetch_keeps_what_it_replaces(perfproof, tmp_path):
+    (tmp_path / "keep.txt").write_text("mine")
+    argv = "run", "arm64", "--fetch", "keep.txt", "--", "sh", "-c", ": >keep.txt; exit 1"
+    assert "what it held is in keep.txt.~1~" in perfproof(*argv, status=1).stderr
+    assert [(tmp_path / name).read_text() for name in ("keep.txt", "keep.txt.~1~")] == ["", "mine"]
+
+
 def test_a_fetch_stays_in_the_current_folder(perfproof, tmp_path):
     for name in ("here/d", "outside"):
         (tmp_path / name).mkdir(parents=True)

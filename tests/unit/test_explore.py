@@ -274,6 +274,19 @@ def test_the_corpus_keeps_what_reaches_new_code_and_drops_the_rest(tmp_path):
     assert [read_scenario(f) for f in tmp_path.iterdir() if f.stem != "damaged"] == [second]
 
 
+def test_the_corpus_leaves_a_file_that_the_user_has_edited(tmp_path):
+    first, second = some(1)
+    Corpus(Generator(PALETTE, 1), set(), tmp_path).store(first)
+    (file,) = tmp_path.iterdir()
+    write_scenario(second, file)
+    write_scenario(first, tmp_path / "mine.json")
+    later = Corpus(Generator(PALETTE, 2), set(), tmp_path)
+    for scenario in PLAIN, first, second:
+        later.note(scenario, {1})
+    later.store(first)
+    assert (read_scenario(file), read_scenario(tmp_path / "mine.json")) == (second, first)
+
+
 def test_steering_prefers_scenarios_that_reach_the_patch():
     def kin(goals):
         corpus = Corpus(Generator(PALETTE, 1), goals, None)

@@ -86,7 +86,7 @@ def test_a_system_without_apt_is_told_what_is_missing(monkeypatch):
 def test_an_install_line_is_given_only_where_it_was_tried(monkeypatch, release, tried):
     monkeypatch.setattr(installer.platform, "freedesktop_os_release", lambda: release)
     line = installer.install_line(["flex", "bison"])
-    assert line.endswith("apt-get install -y --no-install-recommends flex bison") == tried
+    assert line.endswith("install -y --no-install-recommends --no-remove flex bison") == tried
     assert line.endswith("Debian's flex bison, or use our Containerfile") != tried
 
 

@@ -8,6 +8,8 @@ import sys
 import pytest
 
 from harness import CheckResult, RunResult
+from harness.core.ledger import claim
+from harness.report.folder import results_folder, step_folder
 from harness.report.results_file import write_results
 from harness.report.runs import Run
 from harness.services.reports import read_baseline, write_reports
@@ -18,14 +20,15 @@ BAD_INPUT = "--patch", "no-such.patch"
 def fill(out, *steps):
     """As a green run and `report` leave it."""
     runs = []
-    for step in steps:
-        (out / step / "checks/test_a").mkdir(parents=True)
-        for name in ("console.log", "suite.log", "perf.data", "checks/test_a/perf.data"):
-            (out / step / name).write_text("test_a")
-        result = RunResult({"target": step or "arm64"}, [CheckResult("test_a", "pass", 9)])
-        write_results(result, out / step)
-        runs.append(Run(result, out / step))
-    write_reports(runs, out, "me")
+    with results_folder(out, ""):
+        for step in steps:
+            with step_folder(out / step) as folder:
+                for name in ("console.log", "suite.log", "perf.data", "checks/test_a/perf.data"):
+                    claim(folder / name).write_text("test_a")
+                result = RunResult({"target": step or "arm64"}, [CheckResult("test_a", "pass", 9)])
+                write_results(result, folder)
+                runs.append(Run(result, folder))
+        write_reports(runs, out, "me")
     (out / "notes.txt").write_text("the user's own")
 
 

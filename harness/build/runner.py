@@ -19,7 +19,8 @@ _DIAGNOSTIC = re.compile(
 )
 _HOST_TROUBLE = re.compile(
     r"No space left on device|Disk quota exceeded|Killed signal|Cannot allocate memory"
-    r"|compiler is too old|memory exhausted|Error 127$|\] (Killed|Terminated)$",
+    r"|compiler is too old|memory exhausted|Error 127$|\] (Killed|Terminated)$"
+    r"|is not an object|file format not recognized|file truncated|[Mm]alformed archive",
     re.M,
 )
 # If we are killed, only our own child is told. This one passes it on to every compiler below.

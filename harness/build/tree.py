@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.build.git import Repository
+from harness.build.leftovers import remove_cut_objects
 from harness.build.patching import patched_tree
 from harness.build.tarball import import_tarball
 from harness.build.user_tree import copy_tree, resolve_revision, snapshot
@@ -122,6 +123,7 @@ class SourceTree:
         tree = self.present()
         with self._store.locked(f"{self.origin.name}-{purpose}") as folder:
             self.origin.repository.check_out(tree, folder / "src", folder / "index")
+            remove_cut_objects(folder / "src")
             yield folder / "src"
 
     @functools.cached_property

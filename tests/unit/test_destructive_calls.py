@@ -21,6 +21,7 @@ ALLOWED = {
         "build/image.py": 1,
         "build/kernel.py": 3,
         "build/kselftests.py": 1,
+        "build/leftovers.py": 1,
         "build/perf.py": 4,
         "build/perf_libraries.py": 1,
         "build/programs.py": 1,

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
+import os
+import subprocess
 import tarfile
 
 import pytest
 
+from harness.build.runner import recipe
 from harness.build.tree import SourceTree, user_origin
-from harness.core.errors import InputError
+from harness.core.errors import HostError, InputError, KernelError
 from harness.inputs.patches import Patch, read_patches
 
 EDIT = b"--- a/a.c\n+++ b/a.c\n@@ -1 +1 @@\n-old\n+new\n"
@@ -39,6 +42,32 @@ def test_a_switch_of_variant_rewrites_only_what_differs(store, tarball):
         assert not (work / "added.c").exists()
         assert (work / "kept.o").exists()
         assert (work / "arch/b.c").stat().st_ctime_ns == before.st_ctime_ns
+
+
+@pytest.mark.parametrize("bits", ["-m32", "-m64"])
+def test_an_object_that_was_cut_short_is_left_for_make_to_rebuild(store, tarball, bits):
+    tree = SourceTree(user_origin(store, tarball), [])
+    with tree.checked_out("t") as work:
+        (objects := work / ".build/kernel").mkdir(parents=True)
+        argv = ["gcc", bits, "-c", "-xc", os.devnull, "-o", objects / "whole.o"]
+        subprocess.run(argv, check=True)
+        whole = (objects / "whole.o").read_bytes()
+        cut = {"empty.o": b"", "short.o": whole[:-1], "head.o": whole[:9], "nul.o": bytes(999)}
+        sound = {"whole.o": whole, "built-in.a": b"!<thin>\n", "lto.o": b"BC\xc0\xde", "SMP": b""}
+        for name, content in (cut | sound | {"lib.a": b"", "objtool": b""}).items():
+            (objects / name).write_bytes(content)
+        (objects / "objtool").chmod(0o755)
+    with tree.checked_out("t"):
+        assert {path.name for path in objects.iterdir()} == sound.keys()
+
+
+def test_an_object_that_the_linker_cannot_read_is_not_the_kernel_s_fault(store, tmp_path):
+    (tmp_path / "a.o").write_bytes(b"\1\2\3")
+    with (
+        pytest.raises(HostError, match=r"a\.o: file"),
+        recipe(store, tmp_path, "link", 1, KernelError) as runner,
+    ):
+        runner.run(["nm", "a.o"], tmp_path)
 
 
 def test_a_folder_is_taken_as_it_is_without_its_build_output(store, folder, tarball):

@@ -15,6 +15,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from harness.core.files import create_file
 from harness.core.paths import PACKAGE, PROJECT_DATA
 from harness.core.store import Store
 from harness.inputs.choice import KernelChoice
@@ -28,6 +29,7 @@ _FIRMWARE = "/usr/share/qemu"
 _TOOL = re.compile(r"(.*-)?(gcc|ld|clang)")
 _VARIABLES = ("PERFPROOF_PATH", "CC", "LLVM")
 _ANSWER = "spec.json"
+_STAND_INS = "stand-ins"
 
 
 class Shortcut:
@@ -51,19 +53,33 @@ class Shortcut:
         }
 
     def recall(self) -> BootSpec | None:
-        if not (self._applies and (entry := self._store.find("shortcut", self._inputs))):
+        if not (self._applies and (entry := self._store.find("shortcut", self._key()))):
             return None
         spec = _spec_from(json.loads((entry / _ANSWER).read_text()))
         assert spec.snapshot
         entries = (spec.snapshot, spec.qemu.parent, spec.kernel.parent, spec.image.parent)
-        return spec if all(map(self._store.holds, entries)) else None
+        if not all(map(self._store.holds, entries)):
+            return None
+        if names := (entry / _STAND_INS).read_text().split():
+            from harness.inputs.stand_in import announce_stand_ins
 
-    def remember(self, spec: BootSpec) -> None:
+            announce_stand_ins(names)
+        return spec
+
+    def remember(self, spec: BootSpec, stand_ins: Iterable[str] = ()) -> None:
+        """STAND_INS names the sources that are not the pinned ones. A recall says so again."""
+
         def write(entry: Path) -> None:
-            (entry / _ANSWER).write_text(json.dumps(asdict(spec), default=str))
+            create_file(entry / _ANSWER, json.dumps(asdict(spec), default=str))
+            create_file(entry / _STAND_INS, " ".join(stand_ins))
 
         if self._applies and spec.snapshot:
-            self._store.get("shortcut", self._inputs, write)
+            self._store.get("shortcut", self._key(), write)
+
+    def _key(self) -> dict[str, object]:
+        """With the notes of stand-ins as they are now, since the build itself writes them."""
+        notes = sorted(map(str, self._store.root.glob("stand-ins/*")))
+        return self._inputs | {"stand-ins": _stamps(notes)}
 
 
 def _stands_alone(path: str) -> bool:

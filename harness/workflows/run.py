@@ -16,6 +16,7 @@ def run_one_command(request: RunRequest, command: UserCommand) -> int:
         from harness.services.sources import build_request
         from harness.vm.snapshot import with_snapshot
 
-        spec = with_snapshot(boot_spec(build_request(request), request.cpu, request=request))
-        shortcut.remember(spec)
+        artifacts = build_request(request)
+        spec = with_snapshot(boot_spec(artifacts, request.cpu, request=request))
+        shortcut.remember(spec, artifacts.stand_ins)
     return run_with_our_streams(spec, words, files, command.timeout, command.fetches, root)

@@ -33,7 +33,6 @@ ALLOWED = {
         "build/userland.py": 3,
         "guest/interview.py": 1,
         "guest/kernel_facts.py": 3,
-        "guest/shortcut.py": 1,
         "inputs/archive.py": 1,
         "inputs/download.py": 1,
         "inputs/sources.py": 1,

@@ -8,12 +8,14 @@ import pytest
 from harness.build.artifacts import kernel_tree
 from harness.build.tree import SourceTree, pinned_origin
 from harness.core.errors import HostError, InputError
+from harness.guest.shortcut import Shortcut
 from harness.inputs import download
 from harness.inputs.choice import KernelChoice
 from harness.inputs.patches import Patch
 from harness.inputs.sources import fetch, load_pin, load_source
 from harness.inputs.stand_in import announce_stand_ins, obtain, with_stand_ins
 from harness.inputs.variant import Variant
+from harness.vm.qemu import BootSpec
 
 INDEX, IN_RELEASE = "dists/unstable/main/source/Sources.xz", "dists/unstable/InRelease"
 
@@ -55,6 +57,26 @@ def test_candidates_and_other_series_are_not(store, mirror, name, pinned, listed
     mirror.publish(*listed, name=name)
     with pytest.raises(HostError, match=f"(?s)PERFPROOF_{name.upper()}_TARBALL.*no other stable"):
         obtain(store, name)
+
+
+def test_a_warm_run_says_so_too_until_the_pin_is_to_be_tried_again(
+    store, mirror, capsys, monkeypatch
+):
+    # The mirror's pin comes through PERFPROOF_PATH, which would rule out a shortcut.
+    monkeypatch.setattr("harness.guest.shortcut._VARIABLES", ())
+    cold = Shortcut("arm64", KernelChoice(), "default")
+    mirror.publish("11.1.3+ds")
+    obtain(store, "qemu")
+    entry = store.get("built", {}, lambda entry: None)
+    files = {name: entry / name for name in ("qemu", "kernel", "image")}
+    spec = BootSpec(**files, machine="virt", cpu="max", console="ttyS0", snapshot=entry)
+    cold.remember(spec, announce_stand_ins(["qemu"]))
+    said = capsys.readouterr().err.splitlines(keepends=True)[-1]
+    assert said.startswith("Using qemu 11.1.3 in place of the pinned")
+    assert Shortcut("arm64", KernelChoice(), "default").recall() == spec
+    assert capsys.readouterr().err == said
+    next(store.root.glob("stand-ins/*")).unlink()
+    assert Shortcut("arm64", KernelChoice(), "default").recall() is None
 
 
 def test_every_suite_counts_but_no_other_package(store, mirror):

@@ -56,6 +56,7 @@ class Matcher:
 
     def _known(self, case: CheckResult, sightings: Sequence[Sighting]) -> CheckResult:
         met = [sighting.symptom for sighting in sightings]
+        steady = {symptom.bug for symptom in met if not symptom.sometimes}
         first, *later = dict.fromkeys(sighting.message for sighting in sightings)
         message = first + "".join(f"\n{LATER}{line}" for m in later for line in symptom_lines(m))
         return replace(
@@ -64,6 +65,7 @@ class Matcher:
             message=f"{_reasons(met)}: {message}",
             reason=_reasons(met),
             rows=list(sightings[0].rows),
+            sometimes=_distinct(s.bug for s in met if s.bug not in steady),
             by_chance=all(symptom.sometimes for symptom in met),
         )
 

@@ -7,8 +7,7 @@ from harness.bugs.lists import release_of
 from harness.bugs.matcher import UPSTREAM, Known, Matcher
 from harness.bugs.record import load_bugs
 from harness.bugs.symptom import Subject, require_version
-from harness.core.errors import KernelError
-from harness.core.results import BUG_DID_NOT_SHOW, CheckResult, RunResult
+from harness.core.results import CheckResult, RunResult, exit_code_of
 
 
 def judged_again(result: RunResult, known: Known) -> RunResult:
@@ -42,13 +41,8 @@ def not_accepted(case: CheckResult) -> CheckResult:
 def with_cases(result: RunResult, cases: list[CheckResult]) -> RunResult:
     """With the exit code that follows."""
     after = replace(result, tests=cases)
-    # A known bug that did not show fails the pinned kernel's run, and no list can help.
-    is_blind = any(case.message.startswith(BUG_DID_NOT_SHOW) for case in cases)
-    if after.counts()["fail"]:
-        after.exit_code = KernelError.exit_code
-    elif result.counts()["fail"] and result.exit_code == KernelError.exit_code:
-        after.exit_code = KernelError.exit_code if result.message or is_blind else 0
-    return after
+    is_settled = result.message or exit_code_of(cases) == exit_code_of(result.tests)
+    return after if is_settled else after.conclude()
 
 
 def _subject(result: RunResult) -> Subject:

@@ -3,12 +3,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal, NamedTuple, Self
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any, Literal, Self
 
-from harness.core.errors import HostError, KernelError
+import msgspec
+
+from harness.core.errors import HostError, InputError, KernelError
 
 Status = Literal["pass", "fail", "error", "skip", "xfail", "xpass"]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=10**15)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, lt=1e15)]
 PASSING = ("pass", "xpass")
 # How far a case got. Empty where the file was written before this was recorded.
 Stage = Literal["", "boot", "check"]
@@ -26,7 +30,8 @@ def run_name(target: str, cpu: str) -> str:
     return target if cpu == "default" else f"{target}@{cpu.replace('/', '_')}"
 
 
-class Row(NamedTuple):
+@dataclass(frozen=True)
+class Row:
     """One line of a wrong sample: a register, a callchain entry or a branch."""
 
     name: str
@@ -42,9 +47,9 @@ class CheckResult:
     name: str
     status: Status
     # How many samples were compared with an expected value.
-    samples: int = 0
+    samples: Count = 0
     message: str = ""
-    seconds: float = 0.0
+    seconds: Seconds = 0.0
     rows: list[Row] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     repeat: str = ""
@@ -53,13 +58,15 @@ class CheckResult:
     # Why the check was run a second time.
     retry: str = ""
     # How many of its other samples there were, by the reason for not comparing them.
-    set_aside: dict[str, int] = field(default_factory=dict)
+    set_aside: dict[str, Count] = field(default_factory=dict)
     # The links of the --known entries that made it an xfail, or that no longer hold.
     known: list[str] = field(default_factory=list)
     # The IDs of the known bugs that it met, or that it no longer meets.
     bugs: list[str] = field(default_factory=list)
     # Why it is an xfail: what its message starts with.
     reason: str = ""
+    # Those of its bugs that need not show in every run.
+    sometimes: list[str] = field(default_factory=list)
     # It is an xfail only for bugs that need not show in every run.
     by_chance: bool = False
     # The CPU that it ran on, which need not be the run's. Empty in older files.
@@ -71,31 +78,38 @@ class CheckResult:
         return self.stage == "boot" if self.stage else self.message.startswith(DID_NOT_BOOT)
 
     @property
+    def exit_code(self) -> int:
+        """What it makes of its run: 0, 1 if it fails, or 3 for an error."""
+        if self.status == "fail" or self.message.startswith(BUG_DID_NOT_SHOW):
+            return KernelError.exit_code
+        return HostError.exit_code if self.status == "error" else 0
+
+    @property
     def check(self) -> str:
         """The test function, without its parameters."""
         return self.name.partition("[")[0]
 
     def as_json(self) -> dict[str, Any]:
-        return {**asdict(self), "rows": [row._asdict() for row in self.rows]}
+        """As results.json has it."""
+        return asdict(self)
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        known = _known_fields(cls, values)
-        known["rows"] = [Row(**row) for row in values.get("rows", [])]
-        return cls(**known)
+        """The case that `as_json` described."""
+        return msgspec.convert(values, cls)
 
 
 @dataclass
 class RunResult:
     """What became of a run: the content of results.json."""
 
-    inputs: dict[str, Any]
+    inputs: dict[str, Any] = field(default_factory=dict)
     tests: list[CheckResult] = field(default_factory=list)
-    exit_code: int = 0
+    exit_code: Annotated[int, msgspec.Meta(ge=0, le=3)] = 0
     # Why the run as a whole failed, where no single check says so.
     message: str = ""
     started: str = ""
-    seconds: float = 0.0
+    seconds: Seconds = 0.0
     # The cases that are not for this run's CPU or events, each with the reason.
     left_out: dict[str, str] = field(default_factory=dict)
     # The baseline's case, or None, for each case that is news. The next night is held against it.
@@ -127,6 +141,23 @@ class RunResult:
         """How many cases have each status."""
         return Counter(test.status for test in self.tests)
 
+    def conclude(self, *, is_whole: bool = True, refusal: str = "") -> Self:
+        """Set the exit code and the message from the cases. REFUSAL is why some could not run."""
+        code, unfinished = exit_code_of(self.tests), "" if is_whole else UNFINISHED
+        if code == KernelError.exit_code:
+            verdict = code, refusal or unfinished
+        elif refusal:
+            verdict = InputError.exit_code, refusal
+        elif code or unfinished:
+            verdict = HostError.exit_code, unfinished
+        elif not self.tests:
+            verdict = InputError.exit_code, NONE_SELECTED
+        else:
+            reason = self.why_nothing_is_proved()
+            verdict = KernelError.exit_code if reason else 0, reason
+        self.exit_code, self.message = verdict
+        return self
+
     def why_nothing_is_proved(self) -> str:
         """Empty if any case passed or failed. A run that has neither is never green."""
         counts = self.counts()
@@ -138,23 +169,15 @@ class RunResult:
         return "no check ran, so nothing is proved"
 
     def as_json(self) -> dict[str, Any]:
-        held = {name: case and case.as_json() for name, case in self.held_over.items()}
-        return {**asdict(self), "tests": [test.as_json() for test in self.tests], "held_over": held}
+        """As results.json has it."""
+        return asdict(self)
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        known = _known_fields(cls, {"inputs": {}, **values})
-        known["tests"] = [CheckResult.from_json(test) for test in values["tests"]]
-        held = values.get("held_over", {})
-        known["held_over"] = {name: c and CheckResult.from_json(c) for name, c in held.items()}
-        return cls(**known)
+        """The run that `as_json` described."""
+        return msgspec.convert(values, cls)
 
 
 def exit_code_of(cases: Iterable[CheckResult]) -> int:
     """A kernel that failed one case has failed, whatever went wrong in another."""
-    blame = {"fail": KernelError.exit_code, "error": HostError.exit_code}
-    return min((blame[case.status] for case in cases if case.status in blame), default=0)
-
-
-def _known_fields(kind: type[Any], values: dict[str, Any]) -> dict[str, Any]:
-    return {field.name: values[field.name] for field in fields(kind) if field.name in values}
+    return min((case.exit_code for case in cases if case.exit_code), default=0)

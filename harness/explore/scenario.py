@@ -207,7 +207,7 @@ def write_scenario(scenario: Scenario, path: Path) -> Path:
 
 
 def read_scenario(path: Path) -> Scenario:
-    scenario = msgspec.convert(read_document(path, Scenario, "scenario"), Scenario)
+    scenario = msgspec.convert(read_document(path, "scenario", Scenario), Scenario)
     if flaw := next(flaws(scenario), None):
         raise InputError(f"{path}: {flaw}")
     return scenario

@@ -9,8 +9,8 @@ from typing import Any
 
 import pytest
 
-from harness.core.errors import HostError, InputError, KernelError
-from harness.core.results import NONE_SELECTED, UNFINISHED, CheckResult, RunResult
+from harness.core.errors import HostError
+from harness.core.results import CheckResult, RunResult, exit_code_of
 from harness.pytest_plugin.collection import SUITE_SETTINGS
 from harness.pytest_plugin.verdict import judge
 from harness.report.results_file import write_results
@@ -23,7 +23,6 @@ class Collector:
         self.result = RunResult(inputs, started=now.isoformat(timespec="seconds"))
         self._out, self._may_skip = out, may_skip
         self._started = time.monotonic()
-        self._kernel_failed = False
         self._refusal = ""
         self._verdicts: list[tuple[str, CheckResult]] = []
         self._places: dict[str, int] = {}
@@ -41,7 +40,6 @@ class Collector:
             # A whole file skipped itself, and took its checks with it.
             skip = pytest.skip.Exception(report.longrepr[-1].removeprefix("Skipped: "))
             status, message = judge(skip, may_skip=self._may_skip)
-            self._kernel_failed |= status == "fail"
             result = CheckResult(report.nodeid, status, message=message)
             self._verdicts.append((report.nodeid, result))
             self._show(f"{report.nodeid}: {message}")
@@ -50,7 +48,6 @@ class Collector:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._finished += report.when == "teardown"
         if fields := getattr(report, "perfproof", None):
-            self._kernel_failed |= fields["fails_run"] and fields["status"] != "error"
             self._verdicts.append((report.nodeid, result := CheckResult.from_json(fields)))
             if self._config.option.verbose > 0 and result.check not in self._described:
                 self._described.add(result.check)
@@ -81,7 +78,7 @@ class Collector:
         self._verdicts.sort(key=lambda verdict: self._places.get(verdict[0], 0))
         self.result.tests = [result for _, result in self._verdicts]
         is_whole = self._finished >= session.testscollected
-        self.result.exit_code, self.result.message = self._conclusion(exitstatus, is_whole)
+        self._conclude(exitstatus, is_whole)
         self.result.seconds = round(time.monotonic() - self._started, 1)
         write_results(self.result, self._out)
         if self.result.exit_code and not exitstatus:
@@ -96,18 +93,11 @@ class Collector:
             # As for pytest's own lines, whatever comes next ends it.
             terminal.write(f"\n{printable(line)}", flush=True)
 
-    def _conclusion(self, exitstatus: int, is_whole: bool) -> tuple[int, str]:
-        if self._kernel_failed:
-            return KernelError.exit_code, self._refusal or ("" if is_whole else UNFINISHED)
-        if self._refusal:
-            return InputError.exit_code, self._refusal
-        if exitstatus in (pytest.ExitCode.NO_TESTS_COLLECTED, pytest.ExitCode.USAGE_ERROR):
-            return InputError.exit_code, NONE_SELECTED
-        if not is_whole or exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-            return HostError.exit_code, UNFINISHED
-        if self.result.counts()["error"] or exitstatus:
-            return HostError.exit_code, ""
-        if not self.result.tests:
-            return InputError.exit_code, NONE_SELECTED
-        reason = self.result.why_nothing_is_proved()
-        return KernelError.exit_code if reason else 0, reason
+    def _conclude(self, exitstatus: int, is_whole: bool) -> None:
+        codes = pytest.ExitCode
+        found_none = exitstatus in (codes.NO_TESTS_COLLECTED, codes.USAGE_ERROR)
+        is_whole &= found_none or exitstatus in (codes.OK, codes.TESTS_FAILED)
+        self.result.conclude(is_whole=is_whole, refusal=self._refusal)
+        if exitstatus == codes.TESTS_FAILED and not exit_code_of(self.result.tests):
+            # A test that is no check has failed.
+            self.result.exit_code = self.result.exit_code or HostError.exit_code

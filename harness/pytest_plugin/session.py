@@ -312,16 +312,15 @@ def _is_check(item: pytest.Item) -> bool:
 
 def _restate(report: pytest.TestReport, result: CheckResult, error: BaseException | None) -> None:
     """Make pytest's report say the same, in a form that crosses to xdist's controller."""
-    fails_run = result.status in ("fail", "error") or result.message.startswith(BUG_DID_NOT_SHOW)
     if result.status == "xfail":
         report.outcome, report.wasxfail = "skipped", result.message.partition("\n")[0]
     elif result.status == "skip" and not report.skipped:
         path, line, _ = report.location
         report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, result.message)
-    elif fails_run:
+    elif result.exit_code:
         report.outcome = "failed"
         # A traceback helps only with a fault in the check or the harness itself.
         if result.status != "error" or isinstance(error, PerfproofError):
             closing = f"The check: {result.description}\nRepeat with: {result.repeat}"
             report.longrepr = printable(f"{result.message}\n{closing}")
-    vars(report)["perfproof"] = {**result.as_json(), "fails_run": fails_run}
+    vars(report)["perfproof"] = result.as_json()

@@ -4,7 +4,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from harness.bugs.record import load_bugs
 from harness.core.results import PASSING, CheckResult, RunResult
 from harness.core.symptoms import is_symptom, symptoms
 from harness.report.terminal import printable
@@ -69,10 +68,7 @@ class Pair:
 
 def _steady_bugs(case: CheckResult | None) -> set[str]:
     """Those of its bugs that show in every run."""
-    if not (case and case.bugs):
-        return set()
-    met = (s for bug in load_bugs().values() if bug.id in case.bugs for s in bug.symptoms)
-    return {symptom.bug for symptom in met if symptom.covers(case.name) and not symptom.sometimes}
+    return set(case.bugs) - set(case.sometimes) if case else set()
 
 
 def pair_up(before: RunResult, after: RunResult) -> list[Pair]:

@@ -42,4 +42,4 @@ def write_coverage(code: ChangedCode, folder: Path) -> Path:
 def read_coverage(path: Path) -> ChangedCode:
     """A coverage.json of this or any earlier release. PATH is the file, or its folder."""
     path = path / "coverage.json" if path.is_dir() else path
-    return msgspec.convert(read_document(path, ChangedCode, "coverage"), ChangedCode)
+    return msgspec.convert(read_document(path, "coverage", ChangedCode), ChangedCode)

@@ -19,14 +19,15 @@ def write_document(path: Path, content: dict[str, Any]) -> Path:
     return replace_file(path, json.dumps({"format": FORMAT, **content}, indent=1) + "\n")
 
 
-def read_document(path: Path, schema: type[Any], kind: str) -> dict[str, Any]:
-    """The whole document, once it is known to fit SCHEMA. KIND names it in an error."""
+def read_document(path: Path, kind: str, *schemas: type[Any]) -> dict[str, Any]:
+    """The whole document, once it is known to fit SCHEMAS. KIND names it in an error."""
     try:
         document = json.loads(read_text(path))
         found = msgspec.convert(document, _Versioned).format
         if found != FORMAT:
             raise InputError(f"{path} has format {found!r}; this release reads {FORMAT}")
-        msgspec.convert(document, schema)
+        for schema in schemas:
+            msgspec.convert(document, schema)
     except msgspec.ValidationError as error:
         raise InputError(f"{path} is not a {kind} file: {_explain(error, document)}") from None
     except (ValueError, RecursionError) as error:

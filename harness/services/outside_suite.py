@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 
 from harness.build.artifacts import Artifacts
-from harness.core.errors import HostError, InputError, KernelError
+from harness.core.errors import InputError
 from harness.core.process import cores, raise_if_cancelled, side_by_side
-from harness.core.results import NONE_SELECTED, UNFINISHED, CheckResult, RunResult, exit_code_of
+from harness.core.results import CheckResult, RunResult
 from harness.guest.needs import usable_cpu
 from harness.inputs.cpus import choose_cpu
 from harness.inputs.request import RunRequest
@@ -106,17 +106,10 @@ class _Tally:
                 why = f" ({headline(case)})" if case.message else ""
                 print(plain(f"{case.name} {case.status.upper()}{why}"), flush=True)
             # So that what a killed run leaves is not green.
-            code = exit_code_of(self._result.tests) or HostError.exit_code
-            unfinished = replace(self._result, exit_code=code, message=UNFINISHED)
-            write_results(unfinished, self._out)
+            write_results(replace(self._result).conclude(is_whole=False), self._out)
 
     def finish(self) -> RunResult:
-        result = self._result
-        result.exit_code = exit_code_of(self._result.tests)
-        if not result.tests:
-            result.exit_code, result.message = InputError.exit_code, NONE_SELECTED
-        elif reason := result.why_nothing_is_proved():
-            result.exit_code, result.message = KernelError.exit_code, reason
+        result = self._result.conclude()
         write_results(result, self._out)
         for case in (case for case in result.tests if case.status in FAILING):
             print(plain(f"\n{case.name}: {details(case)}\nSee {self._out / case.files[0]}"))

@@ -5,8 +5,7 @@ import datetime
 from dataclasses import replace
 from pathlib import Path
 
-from harness.core.errors import HostError
-from harness.core.results import UNFINISHED, CheckResult, RunResult, exit_code_of
+from harness.core.results import CheckResult, RunResult
 from harness.explore.scenario import read_scenario
 from harness.inputs.request import RunRequest
 from harness.report.folder import OF_A_RUN, REPORTS, recording_failure, results_folder
@@ -36,14 +35,12 @@ def explore_kernel(request: RunRequest, how: Exploration, replay: Path | None) -
         def keep(cases: list[CheckResult]) -> None:
             """Until the end, so that what a killed run leaves is not green."""
             result.tests, result.seconds = cases, cases[0].seconds
-            unfinished = replace(result, message=UNFINISHED)
-            unfinished.exit_code = exit_code_of(cases) or HostError.exit_code
+            unfinished = replace(result).conclude(is_whole=False)
             write_results(unfinished, out)
             write_reports([Run(unfinished, out)], out, DEFAULT_ORIGIN)
 
         explore(request, artifacts, how, out, keep)
-        result.exit_code = exit_code_of(result.tests)
-        write_results(result, out)
+        write_results(result.conclude(), out)
         for case in result.tests:
             if case.status == "fail":
                 print(details(case), *(f"See {out / file}" for file in case.files), "", sep="\n")

@@ -123,7 +123,7 @@ def test_the_differing_bits_are_marked():
     [
         ('"pass"', '"PASS"', "unknown status 'PASS'"),
         ('"samples": 0', '"samples": null', "samples cannot be None"),
-        ('"exit_code": 0', '"exit_code": 256', "unknown exit_code 256"),
+        ('"exit_code": 0', '"exit_code": 256', "exit_code cannot be 256"),
         ('"exit_code": 0', '"exit_code": false', "exit_code cannot be False"),
         ('"samples": 0', '"samples": -1', "samples cannot be -1"),
         ('"target"', '"other"', "does not name its target"),

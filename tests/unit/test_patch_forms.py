@@ -259,7 +259,8 @@ def test_a_maildir(first_line, saved, tmp_path):
 
 
 def test_a_patch_from_a_pipe_can_be_used_again(linux, first_line):
-    script = "import sys; from harness.inputs.archive import *; print(patch_argument(sys.argv[1]))"
+    script = "import sys; from harness.inputs.archive import *"
+    script += "; print(patch_argument(sys.argv[1]))"
     for name in ("-", "/dev/stdin"):
         done = subprocess.run(
             [sys.executable, "-c", script, name], input=FILES["xz"], capture_output=True

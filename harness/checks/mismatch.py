@@ -40,7 +40,7 @@ def fail(message: str, rows: Iterable[Row] = ()) -> None:
 
 def first_news(found: Finding | Iterable[Finding]) -> Problem | None:
     """The first of these problems that is no known bug."""
-    for each in filter(None, [found] if isinstance(found, Problem | str | None) else found):
+    for each in filter(None, [found] if isinstance(found, Problem | str) else found or ()):
         problem = Problem(each) if isinstance(each, str) else each
         if not is_known(*problem):
             return problem

@@ -1,7 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
 import pytest
 
-from harness import Mismatch, Registers, Sample, Samples, assert_chains, assert_registers
+from harness import (
+    Mismatch,
+    Registers,
+    Sample,
+    Samples,
+    assert_chains,
+    assert_each,
+    assert_registers,
+)
 from harness.samples.holds import Hold
 from harness.samples.model import CONTEXT_USER, Event
 from harness.samples.registers import load_register_table
@@ -46,6 +54,13 @@ def test_a_window_needs_its_minimum():
     assert run.within(range(5), at_least=2).ip == [1, 2]
     with pytest.raises(TooFewSamples, match=r"^no sample was taken in leaf; the check needs 3$"):
         run.within(range(20, 30), at_least=3, label="leaf")
+
+
+@pytest.mark.parametrize("nothing", [None, False, 0, "", (), []])
+def test_a_judge_may_return_any_false_value(nothing):
+    run = samples(1, 2)
+    assert_each(run, lambda sample: nothing)
+    assert run.context.judged == {0, 1}
 
 
 def test_each_sample_is_compared_or_counted_as_set_aside():

@@ -23,7 +23,7 @@ from harness.inputs.request import RunRequest
 @rootfs_option
 @env_option
 @fetch_option
-@click.option("--gdb", is_flag=True, help="Open a debugger's port, and say how to attach.")
+@click.option("--gdb", is_flag=True, help="Open a debugger's socket, and say how to attach.")
 def command(request: RunRequest, gdb: bool, **user_command: Any) -> int:
     """Open a shell in a fresh guest.
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""perfproof shell: an interactive guest, with a debugger's port if wanted."""
+"""perfproof shell: an interactive guest, with a debugger's socket if wanted."""
 
 import contextlib
 import os
@@ -41,9 +41,14 @@ def run_shell(
         spec, console = boot_spec(artifacts, request.cpu, request=request), folder / "console.log"
         notes = [f"The kernel's console is logged in {console}"]
         if gdb:
-            listener = resources.enter_context(socket.create_server(("127.0.0.1", 0)))
+            # Only its owner can enter the folder. TMPDIR can be too long for a socket's name.
+            private = tempfile.TemporaryDirectory(prefix="perfproof-", dir="/tmp")
+            stub = Path(resources.enter_context(private), "gdb")
+            listener = resources.enter_context(
+                socket.create_server(str(stub), family=socket.AF_UNIX)
+            )
             spec = _with_gdb_stub(spec, listener)
-            debugger = _debugger_command(artifacts, listener.getsockname()[1])
+            debugger = _debugger_command(artifacts, stub)
             notes.append(f"Attach from another terminal with:\n  {debugger}")
         machine = resources.enter_context(VirtualMachine(spec, console))
         if root:
@@ -70,8 +75,7 @@ def run_shell(
 
 
 def _with_gdb_stub(spec: BootSpec, listener: socket.socket) -> BootSpec:
-    """QEMU inherits the socket, so no other program can take the port in between."""
-    chardev = f"socket,id=gdb,fd={listener.fileno()},server=on,wait=off,nodelay=on"
+    chardev = f"socket,id=gdb,fd={listener.fileno()},server=on,wait=off"
     return replace(
         spec,
         arguments=(*spec.arguments, "-chardev", chardev, "-gdb", "chardev:gdb"),
@@ -80,7 +84,7 @@ def _with_gdb_stub(spec: BootSpec, listener: socket.socket) -> BootSpec:
     )
 
 
-def _debugger_command(artifacts: Artifacts, port: int) -> str:
+def _debugger_command(artifacts: Artifacts, stub: Path) -> str:
     program = "gdb" if artifacts.target.abi.is_native else "gdb-multiarch"
     ensure_packages([program])
     symbols = [str(artifacts.vmlinux)] if artifacts.vmlinux else []
@@ -88,5 +92,5 @@ def _debugger_command(artifacts: Artifacts, port: int) -> str:
         with artifacts.tree.checked_out(artifacts.target.built_as) as source:
             # The names in vmlinux are relative to a folder directly below the source.
             symbols = ["-d", str(source / "kernel"), *symbols]
-    attach = ["-ex", f"target remote 127.0.0.1:{port}"]
+    attach = ["-ex", f"target remote {stub}"]
     return command_line([program, "-q", *symbols, *attach])

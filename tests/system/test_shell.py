@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 import termios
+from pathlib import Path
 
 import pexpect
 
@@ -47,8 +48,10 @@ def test_the_shell_has_the_terminal_and_gives_it_back(tmp_path):
 
 def test_gdb_stops_in_the_kernel_and_shows_its_source():
     with shell("--gdb") as guest:
-        guest.expect(r"Attach from another terminal with:\s+(.*127\.0\.0\.1:\d+')\r")
-        attach = shlex.split(guest.match[1])
+        guest.expect(r"Attach from another terminal with:\s+(.*target remote (\S+)')\r")
+        attach, stub = shlex.split(guest.match[1]), Path(guest.match[2])
+        assert stub.is_socket()
+        assert stub.parent.stat().st_mode & 0o777 == 0o700
         guest.expect_exact(PROMPT)
         steps = ("break __arm64_sys_sethostname", "continue", "backtrace 3", "detach")
         with terminal(*attach, "-nx", "-batch", *(f"-ex={step}" for step in steps)) as gdb:
@@ -60,6 +63,7 @@ def test_gdb_stops_in_the_kernel_and_shows_its_source():
         assert re.search(r"#\d .*syscall\.c", gdb.before), gdb.before
         guest.expect(pexpect.EOF)
         assert guest.wait() == 5
+    assert not stub.parent.exists()
 
 
 def test_an_oops_is_shown_with_file_and_line(perfproof, inputs):

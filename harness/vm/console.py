@@ -6,35 +6,46 @@ import contextlib
 import itertools
 import socket
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import pexpect
 from pexpect.fdpexpect import fdspawn
 
-from harness.vm.kernel_log import FaultFinder, KernelFault
+from harness.core.deadline import Stopwatch, waits
+from harness.vm.kernel_log import MARK, FaultFinder, KernelFault
 
 # A report without an end marker is over when the console has been quiet for this long.
 _REPORT_PAUSE = 1.0
 _REPORT_LIMIT = 10.0
+# A watchdog's report comes at its next look, which is never this far off.
+_AFTER_A_PAUSE = 10.0
+_SHORTEST_PAUSE = 5.0
 
 
 class Console:
     """ON_STOP is called once, from the watching thread, after a fault or at the console's end."""
 
-    def __init__(self, connection: socket.socket, log: Path, on_stop: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        connection: socket.socket,
+        log: Path,
+        on_stop: Callable[[], None],
+        is_tagged: bool = False,
+    ) -> None:
         self._connection = connection
         self._log = log
         self._on_stop = on_stop
-        self._finder = FaultFinder()
+        self._finder = FaultFinder(is_tagged)
         self._recent: collections.deque[str] = collections.deque(maxlen=500)
         self._changed = threading.Condition()
         self._marks = itertools.count(1)
         self._stopped = False
         # Why the log could not be written, if so.
         self.failure: OSError | None = None
-        self._last_output = time.monotonic()
+        # For how long this process had just been stopped when the kernel began its report.
+        self.pause_before_fault = 0.0
+        self._lines_read = 0
         self._thread = threading.Thread(target=self._watch, name="console", daemon=True)
         self._thread.start()
 
@@ -55,9 +66,11 @@ class Console:
 
     def is_clean_up_to_now(self, limit: float) -> bool:
         """A line that we type comes back through the kernel log, behind all that was in it."""
-        mark = f"perfproof: log read {next(self._marks)}."
-        self.send(mark)
-        return self.wait_for(mark, silence=limit, limit=limit) and not self.fault()
+        return self.wait_for(self.send_mark(), silence=limit, limit=limit) and not self.fault()
+
+    def send_mark(self) -> str:
+        self.send(mark := f"{MARK} {next(self._marks)}.")
+        return mark
 
     def tail(self, lines: int = 15) -> str:
         with self._changed:
@@ -65,13 +78,15 @@ class Console:
 
     def wait_for(self, text: str, *, silence: float, limit: float) -> bool:
         """A slow kernel that still prints gets up to LIMIT seconds, a silent one SILENCE."""
-        started = time.monotonic()
+        whole, quiet, lines_read = waits(limit), waits(silence), self._lines_read
         with self._changed:
             while not any(text in line for line in self._recent):
-                deadline = min(max(self._last_output, started) + silence, started + limit)
-                if self._stopped or time.monotonic() >= deadline:
+                if lines_read != self._lines_read:
+                    quiet, lines_read = waits(silence), self._lines_read
+                seconds = min(next(whole, 0), next(quiet, 0))
+                if self._stopped or not seconds:
                     return False
-                self._changed.wait(deadline - time.monotonic())
+                self._changed.wait(seconds)
         return True
 
     def join(self, timeout: float) -> None:
@@ -94,12 +109,19 @@ class Console:
             self._on_stop()
 
     def _read_lines(self, reader: "fdspawn[bytes]") -> None:
-        report_deadline = float("inf")
-        while not self._finder.complete and time.monotonic() < report_deadline:
+        watch, report_deadline = Stopwatch(), float("inf")
+        now = resumed = 0.0
+        while not self._finder.complete and now < report_deadline:
             try:
                 ending = reader.expect_exact([b"\n", pexpect.EOF, pexpect.TIMEOUT], _REPORT_PAUSE)
             except ConnectionError:
                 return
+            now = watch.read()
+            if not self._finder.lines:
+                if watch.pause > _SHORTEST_PAUSE:
+                    resumed, self.pause_before_fault = now, watch.pause
+                elif now > resumed + _AFTER_A_PAUSE:
+                    self.pause_before_fault = 0
             line = (reader.before or b"").decode(errors="replace").rstrip("\r")
             if ending == 2:
                 # An unfinished line is read again later, unless the kernel died in it.
@@ -110,9 +132,9 @@ class Console:
             with self._changed:
                 self._finder.feed(line)
                 self._recent.append(line)
-                self._last_output = time.monotonic()
+                self._lines_read += 1
                 self._changed.notify_all()
             if ending == 1:
                 return
             if self._finder.lines:
-                report_deadline = min(report_deadline, time.monotonic() + _REPORT_LIMIT)
+                report_deadline = min(report_deadline, now + _REPORT_LIMIT)

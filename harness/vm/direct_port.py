@@ -17,7 +17,7 @@ class _Program:
     def __init__(self, port: socket.socket) -> None:
         self._port, self._unread = port, b""
         self.has_ended = False
-        self.sendall, self.settimeout = port.sendall, port.settimeout
+        self.send, self.settimeout = port.send, port.settimeout
 
     def recv(self, size: int, /) -> bytes:
         if not (self._unread or self.has_ended):

@@ -5,12 +5,19 @@ import re
 
 from harness.core.errors import KernelError
 
+# What the host has init write to the kernel's log.
+MARK = "perfproof: log read"
+
+_WATCHDOG = re.compile(
+    r"soft lockup|hard LOCKUP|blocked (in I/O wait )?for more than \d+ seconds"
+    r"|detected (expedited )?stalls?\b|kthread (starved|timer wakeup didn't happen) for"
+    r"|BUG: workqueue lockup"
+)
 # Searched anywhere in a line, because a report can start in the middle of other output.
 _FAULT = re.compile(
     r"Kernel panic|PANIC: |\bOops\b|Internal error:|Unable to handle kernel|\bBUG: |kernel BUG at"
     r"|\bWARNING: |-\[ cut here \]-|general protection fault|\bUBSAN: |unchecked MSR access error"
-    r"|soft lockup|hard LOCKUP|blocked (in I/O wait )?for more than \d+ seconds"
-    r"|detected (expedited )?stalls?\b|kthread (starved|timer wakeup didn't happen) for"
+    rf"|{_WATCHDOG.pattern}"
     r"|INFO: trying to register non-static key|turning off the locking correctness validator"
     r"|NMI received for unknown reason|perfevents: irq loop stuck|SError Interrupt"
     r"|Insufficient stack space to handle exception|Fixing recursive fault"
@@ -28,6 +35,15 @@ _HARMLESS = re.compile(
     # Advice on the firmware and the command line.
     r"|WARNING: (BIOS bug: |polling idle and HT enabled|'bootconfig' found|x1-x3 nonzero).*"
     r"|Kernel command line: .*"
+)
+# A line's tag is its facility times 8, plus its level. No program can write with facility 0.
+_KERNELS_TAG = re.compile(r"<([0-7])>")
+_PROGRAMS_TAG = re.compile(r"<\d+>")
+_WARNING_LEVEL = 4
+# What an emulated CPU makes the kernel say at any moment, also in the middle of a report.
+_SLOWNESS = re.compile(
+    r"took too long|hrtimer: interrupt took|clocksource: |sched: (RT throttling|DL replenish)"
+    r"|callbacks suppressed|hogged CPU for|printk messages dropped|replaying previous printk"
 )
 _END = re.compile(r"---\[ end (trace|Kernel panic)")
 _TIMESTAMP = re.compile(r"^\[\s*\d+\.\d+\]\s*")
@@ -55,27 +71,52 @@ def _starts_a_report(line: str) -> bool:
     return bool(_FAULT.search(line) and _FAULT.search(_HARMLESS.sub("", line)))
 
 
-class FaultFinder:
-    """Feed it lines; it keeps those from the first sign of a fault to the end of that report."""
+def is_a_watchdogs(fault: KernelFault) -> bool:
+    """Whether all that it reports is that something took too long."""
+    signs = filter(_starts_a_report, fault.report.splitlines())
+    return all(map(_WATCHDOG.search, signs))
 
-    def __init__(self) -> None:
+
+class FaultFinder:
+    """Feed it lines; it keeps the kernel's, from the first sign of a fault to that report's end.
+
+    Text with no tag counts as the kernel's until it is known that the kernel's lines have tags.
+    """
+
+    def __init__(self, is_tagged: bool = False) -> None:
         self.lines: list[str] = []
         self.complete = False
+        self._is_tagged = is_tagged
+        self._headline = ""
 
     def feed(self, line: str) -> None:
-        if not self.complete and (self.lines or _starts_a_report(line)):
-            self.lines.append(line)
-            self.complete = bool(_END.search(line)) or len(self.lines) >= _LONGEST_REPORT
+        # The kernel does not wait for the end of another's line.
+        start, *rest = _KERNELS_TAG.split(line)
+        if _PROGRAMS_TAG.match(start):
+            self._is_tagged |= MARK in start
+        elif not self._is_tagged and (start or not rest):
+            self._take(start, _WARNING_LEVEL)
+        for level, text in zip(rest[::2], rest[1::2], strict=True):
+            self._take(text, int(level))
+
+    def _take(self, text: str, level: int) -> None:
+        is_a_sign = _starts_a_report(text)
+        if self.complete or not (self.lines or is_a_sign):
+            return
+        self.lines.append(text)
+        self.complete = bool(_END.search(text)) or len(self.lines) >= _LONGEST_REPORT
+        # A WARN's own message comes before the line with its place.
+        may_be_its_message = level <= _WARNING_LEVEL and not _SLOWNESS.search(text)
+        if not self._headline and "cut here" not in text and (is_a_sign or may_be_its_message):
+            self._headline = _TIMESTAMP.sub("", text)
 
     def fault(self) -> KernelFault | None:
         if not self.lines:
             return None
-        headline = next((line for line in self.lines if "cut here" not in line), self.lines[0])
+        headline = self._headline or _TIMESTAMP.sub("", self.lines[0])
         place = next(
             filter(None, (re.search(r"(RIP: \w+:|\bpc : )(\S+)", line) for line in self.lines)),
             None,
         )
         where = f" in {place[2]}" if place and place[2] not in headline else ""
-        return KernelFault(
-            f"kernel fault{where}: {_TIMESTAMP.sub('', headline)}", "\n".join(self.lines)
-        )
+        return KernelFault(f"kernel fault{where}: {headline}", "\n".join(self.lines))

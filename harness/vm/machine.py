@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from harness.core.errors import HostError, PerfproofError
 from harness.core.process import command_line, spawn
 from harness.vm.console import Console
-from harness.vm.kernel_log import CommandTimedOut, KernelFault
+from harness.vm.kernel_log import CommandTimedOut, KernelFault, is_a_watchdogs
 from harness.vm.lifetime import Lifetime
 from harness.vm.qemu import SNAPSHOT_CONSOLE, BootSpec, qemu_command
 from harness.vm.source_lines import with_source_lines
@@ -94,10 +94,14 @@ class VirtualMachine(Lifetime):
 
         keys = secrets.as_keys()
         self._wait_for_init(_READY)
+        # Once this is back, a program's text on the console is not taken for the kernel's.
+        mark, limit = self.console.send_mark(), _SILENCE * self.patience
         self._ssh = GuestSsh(paramiko.Transport(self._port))
         self._resources.callback(self._ssh.close)
         with self.connection() as connection:
-            connection.log_in("root", keys.client, keys.host, _SILENCE * self.patience)
+            connection.log_in("root", keys.client, keys.host, limit)
+        if not self.console.wait_for(mark, silence=limit, limit=limit):
+            raise self._diagnose("the kernel log does not reach the console", timed_out=True)
 
     def _start_qemu(self) -> None:
         keep = self._resources.enter_context
@@ -136,6 +140,12 @@ class VirtualMachine(Lifetime):
                 if not self.console.fault():
                     self.process.wait(2)
         if fault := self.console.fault():
+            # The guest's clock runs on while QEMU is stopped.
+            if (pause := self.console.pause_before_fault) and is_a_watchdogs(fault):
+                return HostError(
+                    f"the host did not run for {pause:.0f} s, which the kernel's watchdog"
+                    f" can take for a hang; run it again\n{fault}"
+                )
             return with_source_lines(fault, self.spec.debug_info)
         if failure := self.console.failure:
             return HostError(f"cannot write {self.console_log}: {failure.strerror}")

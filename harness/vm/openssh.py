@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from harness.core.deadline import waits
 from harness.core.errors import HostError
 from harness.core.process import spawn, whole_environment
 from harness.vm.ssh import Completed, ConnectionLost, Dialogue, Sink, Ssh, TimedOut, shell_line
@@ -88,12 +89,17 @@ class OpenSsh(Ssh):
         stdout: Sink | None = None,
     ) -> Completed:
         pipe = subprocess.PIPE
-        given = stdin if isinstance(stdin, bytes) else b"".join(iter(stdin, b""))
-        with self.start(argv, cwd, stdin=pipe, stdout=pipe, stderr=pipe) as client:
-            try:
-                out, err = client.communicate(given, timeout)
-            except subprocess.TimeoutExpired:
-                raise TimedOut(f"{shlex.join(argv)} did not end in {timeout:g} s") from None
+        # communicate() sends no more input once it has timed out.
+        with tempfile.TemporaryFile() as given:
+            given.writelines([stdin] if isinstance(stdin, bytes) else iter(stdin, b""))
+            given.seek(0)
+            with self.start(argv, cwd, stdin=given, stdout=pipe, stderr=pipe) as client:
+                for seconds in waits(timeout):
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        out, err = client.communicate(timeout=seconds)
+                        break
+                else:
+                    raise TimedOut(f"{shlex.join(argv)} did not end in {timeout:g} s")
         # A command can exit with this status too.
         if client.returncode == _SSH_FAILED:
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -120,9 +126,9 @@ def connected(destination: Destination, timeout: float) -> Iterator[OpenSsh]:
             stderr=log,
         ) as master,
     ):
-        ssh, deadline = OpenSsh(master, Path(folder)), time.monotonic() + timeout
+        ssh, limit = OpenSsh(master, Path(folder)), waits(timeout)
         while not Path(folder, _SOCKET).exists():
-            if master.poll() is not None or time.monotonic() > deadline:
+            if master.poll() is not None or not next(limit, 0):
                 reason = ssh.complaints or f"no answer in {timeout:g} s"
                 raise HostError(f"cannot log in to {destination.name}:\n{reason}")
             time.sleep(0.02)

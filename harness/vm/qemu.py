@@ -17,6 +17,8 @@ _CMDLINE = (
     # Below 5, a WARN would not reach the console.
     "loglevel=7",
     "printk.devkmsg=on",
+    # Each line says whether the kernel wrote it, and how grave it is.
+    "console_msg_format=syslog",
     # With -no-reboot, a panic ends QEMU.
     "panic=-1",
 )

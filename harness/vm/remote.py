@@ -77,7 +77,9 @@ class RemoteMachine(Lifetime):
         self._unpack([cpio.file("visit", self._visit.read_bytes(), 0o700)])
 
         self._keeper_socket, far = map(keep, socket.socketpair())
-        self._console = Console(self._keeper_socket, self._log, on_stop=self._dismiss_keeper)
+        self._console = Console(
+            self._keeper_socket, self._log, self._dismiss_keeper, is_tagged=True
+        )
         self._resources.callback(self._console.join, 5)
         with far:
             argv = [f"{self._folder}/visit", "keep"]

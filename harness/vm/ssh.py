@@ -14,15 +14,19 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 import paramiko
 
+from harness.core.deadline import alarm, waits
 from harness.core.errors import HostError, InputError
 from harness.vm.terminal import Terminal
 
 Sink = Callable[[bytes], object]
+_Result = TypeVar("_Result")
 _BLOCK = 1 << 16
+# For paramiko's own limits, which run on while we are stopped.
+_A_WEEK = 7 * 24 * 3600
 _FAILURES = (paramiko.SSHException, OSError, EOFError)
 
 # A lost connection is reported by its cause, not by paramiko's own traceback.
@@ -55,7 +59,7 @@ class Completed:
 
 
 class _Stream(Protocol):
-    def sendall(self, data: bytes, /) -> None: ...
+    def send(self, data: bytes, /) -> int: ...
 
     def recv(self, size: int, /) -> bytes: ...
 
@@ -72,16 +76,22 @@ class Dialogue:
 
     def ask(self, question: bytes, size: int, timeout: float, doing: str) -> bytes:
         """An answer of SIZE bytes, or a shorter one if the command ends."""
-        answer = b""
-        self._stream.settimeout(timeout)
+        limit, answer = waits(timeout), b""
+
+        def in_time(step: Callable[[Any], _Result], argument: object) -> _Result:
+            for seconds in limit:
+                self._stream.settimeout(seconds)
+                with contextlib.suppress(TimeoutError):
+                    return step(argument)
+            raise TimedOut(f"{doing} did not end in {timeout:g} s")
+
         with _losing_connection():
-            try:
-                if question:
-                    self._stream.sendall(question)
-                while len(answer) < size and (part := self._stream.recv(size - len(answer))):
-                    answer += part
-            except TimeoutError:
-                raise TimedOut(f"{doing} did not end in {timeout:g} s") from None
+            while question:
+                if not (sent := in_time(self._stream.send, question)):
+                    raise EOFError("the command takes no more input")
+                question = question[sent:]
+            while len(answer) < size and (part := in_time(self._stream.recv, size - len(answer))):
+                answer += part
         return answer
 
     def finish(self, timeout: float, doing: str) -> None:
@@ -140,8 +150,8 @@ class GuestSsh(Ssh):
     def log_in(
         self, user: str, key: paramiko.PKey, host_key: paramiko.PKey, timeout: float
     ) -> None:
-        self.transport.banner_timeout = self.transport.auth_timeout = timeout
-        self.transport.handshake_timeout = timeout
+        self.transport.banner_timeout = self.transport.auth_timeout = _A_WEEK
+        self.transport.handshake_timeout = self.transport.channel_timeout = _A_WEEK
         with self._deadline(timeout, "logging in"), _losing_connection():
             self.transport.connect(hostkey=host_key, username=user, pkey=key)
 
@@ -166,7 +176,7 @@ class GuestSsh(Ssh):
         out, err = io.BytesIO(), io.BytesIO()
         with self._deadline(timeout, shlex.join(argv)):
             with _losing_connection():
-                channel = self.transport.open_session(timeout=timeout)
+                channel = self.transport.open_session()
                 channel.exec_command(self._encoded(shell_line(argv, cwd)))
             threading.Thread(target=_feed, args=(channel, stdin), daemon=True).start()
             try:
@@ -182,7 +192,7 @@ class GuestSsh(Ssh):
     @contextlib.contextmanager
     def converse(self, argv: Sequence[str], timeout: float) -> Iterator[Dialogue]:
         with self._deadline(timeout, shlex.join(argv)), _losing_connection():
-            channel = self.transport.open_session(timeout=timeout)
+            channel = self.transport.open_session()
             channel.set_combine_stderr(True)
             channel.exec_command(self._encoded(shell_line(argv, None)))
         try:
@@ -227,17 +237,13 @@ class GuestSsh(Ssh):
             expired.set()
             self.close()
 
-        timer = threading.Timer(seconds, expire)
-        timer.daemon = True
-        timer.start()
         try:
-            yield
+            with alarm(seconds, expire):
+                yield
         except ConnectionLost:
             if expired.is_set():
                 raise TimedOut(f"{doing} did not end in {seconds:g} s") from None
             raise
-        finally:
-            timer.cancel()
 
 
 @contextlib.contextmanager

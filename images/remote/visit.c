@@ -69,7 +69,7 @@ static void enter(char **command)
 	err(FAILED, "%s", command[0]);
 }
 
-/* A lost record could have been a fault, so it is an error. */
+/* As with console_msg_format=syslog. A lost record could have been a fault, so it is an error. */
 static bool print_new_messages(int kmsg)
 {
 	char record[8192];
@@ -81,7 +81,8 @@ static bool print_new_messages(int kmsg)
 		record[size] = '\0';
 		text = strchr(record, ';');
 		if (text)
-			dprintf(STDOUT_FILENO, "%.*s\n", (int)strcspn(text + 1, "\n"), text + 1);
+			dprintf(STDOUT_FILENO, "<%d>%.*s\n", atoi(record),
+				(int)strcspn(text + 1, "\n"), text + 1);
 	}
 	return size < 0 && errno == EAGAIN;
 }

@@ -43,3 +43,8 @@ def test_the_guest_has_no_network_and_qemu_listens_nowhere(guest_on, target):
         connected = {row[6] for row in map(str.split, table) if row[5] == "03"}
     assert len(sockets) == 3
     assert sockets <= connected
+
+
+def test_a_programs_warning_is_no_kernel_fault(perfproof):
+    script = "for to in kmsg console; do echo 'mydaemon: WARNING: disk full' > /dev/$to; done"
+    perfproof("run", "x86-cet", "--", "sh", "-c", script)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """A task in the guest that does what a check says. images/actor/ is its other half."""
 
+import errno
 import struct
 import time
 from collections.abc import Callable
@@ -11,9 +12,10 @@ from typing import NamedTuple, Self
 
 from harness.checks.mismatch import Mismatch
 from harness.checks.values import answer_name
+from harness.core.deadline import waits
+from harness.guest.verbs import DATA_SIZE, WORK, Argument, require_a_request
 
 START, FINISH, HOLD = 1, 2, 4
-DATA_SIZE = 0x10000
 # For an actor's openat() and the like.
 AT_FDCWD = -100
 
@@ -21,13 +23,14 @@ _STAGE_ADDRESS, _MAILBOX_SIZE, _ACTORS = 0x60000000, DATA_SIZE + 4096, 16
 _REQUEST = struct.Struct("<5I28s6Q")
 # A request with no steps ends the program.
 FAREWELL = bytes(_REQUEST.size)
+# Where a mailbox says that the result is still to come.
+_IS_BUSY = DATA_SIZE + _REQUEST.size + 8
 _DIED = -(1 << 63)
 _SIGNAL = struct.Struct("<8q")
 _MOST_SIGNALS = 256
 
 # Sends a request, and gives so many bytes of its answer. The text says what is being done.
 Ask = Callable[[bytes, int, str], bytes]
-Argument = int | bytes | str
 
 
 class Detour(IntEnum):
@@ -63,6 +66,16 @@ class Cast:
     ask: Ask
     patience: float
     actors: list["Actor"]
+    # Whether the last request was held.
+    is_holding: bool = False
+
+    def collect(self) -> None:
+        """What was started and never finished may go on, but must not have failed."""
+        __tracebackhide__ = True
+        if self.is_holding:
+            raise ValueError("the check ended with a request that was held, and so never began")
+        for actor in self.actors:
+            actor._collect()
 
 
 class Actor:
@@ -78,12 +91,16 @@ class Actor:
         self.data_address = _STAGE_ADDRESS + self._index * _MAILBOX_SIZE
         # What the last request left there, as far as it was wanted.
         self.data = b""
+        # The verb whose result `finish` is still to give.
+        self._started = ""
 
     def attempt(self, verb: str, *arguments: Argument, wanted: int = 0, data: bytes = b"") -> int:
         """A system call or a verb, with its result or negative error.
 
         An argument that is text or bytes is put in its memory, after DATA, and passed as a pointer.
         """
+        __tracebackhide__ = True
+        require_a_request(verb, arguments)
         return self._request(START | FINISH, verb, arguments, wanted, data)
 
     def do(self, verb: str, *arguments: Argument, wanted: int = 0, data: bytes = b"") -> int:
@@ -93,17 +110,28 @@ class Actor:
 
     def dare(self, verb: str, *arguments: int) -> int:
         """Like `attempt`, where a fault of the CPU gives -EFAULT."""
-        return self.attempt("dare", *arguments, data=_c(verb))
+        require_a_request(verb, arguments)
+        return self._request(START | FINISH, "dare", arguments, data=_c(verb))
 
     def start(self, verb: str, *arguments: Argument, hold: bool = False) -> None:
         """Without waiting for the result, which `finish` gives.
 
-        With HOLD, it begins at the same moment as the next request that is not held.
+        With HOLD, it begins at the same moment as the next request that is not held, also one of
+        the observer's. If the work fails and `finish` is never called, the check is an error.
+        The observer passes no request on while it works itself.
         """
+        __tracebackhide__ = True
+        require_a_request(verb, arguments)
         self._request(START | HOLD * hold, verb, arguments)
+        self._started = verb
 
     def finish(self) -> int:
-        return self._request(FINISH, "the work", ())
+        """Wait for what was started, and give its result or negative error."""
+        __tracebackhide__ = True
+        verb, self._started = self._started, ""
+        if not verb:
+            raise ValueError("finish(): this actor has started nothing")
+        return self._request(FINISH, verb, ())
 
     def tick(self, count: int = 1, kind: int = 0) -> None:
         """Each tick passes `in_step`, stores to `watched`, and makes a system call of its kind."""
@@ -147,10 +175,8 @@ class Actor:
     def until(self, what: str, has_happened: Callable[[], object], seconds: float = 15) -> None:
         """For what the kernel does in its own time."""
         __tracebackhide__ = True
-        deadline = time.monotonic() + seconds * self._cast.patience
-        while not has_happened():
-            if time.monotonic() > deadline:
-                raise Mismatch(f"{what} never came")
+        if not any(has_happened() for _ in waits(seconds * self._cast.patience)):
+            raise Mismatch(f"{what} never came")
 
     def read(self, path: str) -> str:
         """The start of a text file."""
@@ -192,6 +218,31 @@ class Actor:
         child.do("gettid")
         return child
 
+    def _collect(self) -> None:
+        __tracebackhide__ = True
+        if not (verb := self._started):
+            return
+        if self._index and self._goes_on():
+            return
+        if (result := self.finish()) < 0:
+            raise ValueError(
+                f"{verb}() failed with {answer_name(result)}, and the check never called finish()"
+            )
+
+    def _goes_on(self) -> bool:
+        """A request that can fail is given the time to, unless it sleeps."""
+        observer, path = self._cast.actors[0], _c(f"/proc/{self.tid}/syscall")
+
+        def state() -> int:
+            """The first letter of what it is doing, or a negative error."""
+            size = observer.attempt("get", 1, data=path, wanted=1)
+            return observer.data[0] if size > 0 else size
+
+        if self._started not in WORK:
+            self.until(f"the end of {self._started}()", lambda: state() != ord("r"))
+        is_gone = -state() in (errno.ENOENT, errno.ESRCH)
+        return not is_gone and any(observer.peek(self.data_address + _IS_BUSY, 4))
+
     def _request(
         self,
         steps: int,
@@ -201,6 +252,12 @@ class Actor:
         data: bytes = b"",
     ) -> int:
         __tracebackhide__ = True
+        if self._started:
+            raise ValueError(
+                f"{verb}(): this actor has not been told to finish() {self._started}()"
+            )
+        if verb in ("exec", "exit") and not self._index:
+            raise ValueError(f"{verb}(): the observer cannot, since it passes every request on")
         words = [0] * 6
         for place, argument in enumerate(arguments):
             if isinstance(argument, int):
@@ -209,6 +266,11 @@ class Actor:
                 data += bytes(-len(data) % 8)
                 words[place] = self.data_address + len(data)
                 data += _c(argument) if isinstance(argument, str) else argument
+        if verb in ("get", "dare") and not data:
+            raise ValueError(f"{verb}() needs `data`")
+        if not (len(data) <= DATA_SIZE and 0 <= wanted <= DATA_SIZE):
+            raise ValueError(f"{verb}(): a request and its answer hold up to {DATA_SIZE} bytes")
+        self._cast.is_holding = bool(steps & HOLD)
         head = _REQUEST.pack(self._index, self.tid, steps, len(data), wanted, verb.encode(), *words)
         answer = self._cast.ask(head + data, 8 + wanted, f"{verb}()")
         result, self.data = int.from_bytes(answer[:8], "little", signed=True), answer[8:]

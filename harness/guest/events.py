@@ -8,7 +8,8 @@ from collections.abc import Callable
 from mmap import MAP_SHARED, PROT_READ, PROT_WRITE
 
 from harness.core.errors import KernelError
-from harness.guest.actor import Actor, Argument, succeeded
+from harness.guest.actor import Actor, succeeded
+from harness.guest.verbs import Argument
 from harness.samples.model import Counts, Sample
 from harness.samples.records import BadRecord, Cursor, SampleParser, read_counts
 from harness.samples.registers import RegisterTable

@@ -56,6 +56,7 @@ class Stage:
             )
         guest.evidence.resources.callback(self._close)
         self._cast = Cast(self._ask, guest.machine.patience, [])
+        guest.evidence.resources.push(self._collect)
         self.observer = Actor(self._cast, 0, 0, self.abi.bits // 8)
         self.observer.pid = self.observer.tid = self.observer.do("getpid")
         self.observer.move_to(0)
@@ -193,6 +194,12 @@ class Stage:
     def _tidy(self, undo: Callable[..., object], *arguments: object) -> None:
         if self._is_usable:
             undo(*arguments)
+
+    def _collect(self, failure: type[BaseException] | None, *_: object) -> None:
+        """A check that has failed keeps its own reason."""
+        __tracebackhide__ = True
+        if not failure:
+            self._tidy(self._cast.collect)
 
     def _close(self) -> None:
         """Many bugs show only when events are freed, so this is part of the check."""

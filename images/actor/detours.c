@@ -57,6 +57,12 @@ VERB(detour)
 	return result;
 }
 
+/* After PAUSE, detour() takes this request, and it never gets here. */
+VERB(resume)
+{
+	return -EINVAL;
+}
+
 /* The verb that the data names, with these arguments. If the CPU refuses it, EFAULT. */
 VERB(dare)
 {
@@ -70,4 +76,4 @@ VERB(dare)
 	return sigsetjmp(way_back, 1) ? -EFAULT : perform(&request);
 }
 
-const struct verb detour_verbs[] = { ENTRY(detour), ENTRY(dare), {} };
+const struct verb detour_verbs[] = { ENTRY(detour), ENTRY(resume), ENTRY(dare), {} };

@@ -23,6 +23,8 @@
 
 #define ACTOR_DIED INT64_MIN
 #define SLEEP_TRIES 5000
+/* In a mask of actors. */
+#define OBSERVER 1u
 
 __thread struct mailbox *mine;
 
@@ -40,7 +42,7 @@ static void wake(uint32_t actors)
 	int i, count = __builtin_popcount(actors);
 
 	if (count > 1)
-		*absent = count;
+		__atomic_add_fetch(absent, count, __ATOMIC_SEQ_CST);
 	for (i = 1; i < ACTORS; i++)
 		if (actors & 1 << i) {
 			mailboxes[i].has_company = count > 1;
@@ -144,6 +146,18 @@ static int64_t await_reply(struct mailbox *box)
 	return box->result;
 }
 
+/* The others are woken first, so that the observer's own request runs beside theirs. */
+static void release(uint32_t actors)
+{
+	if (actors & ~OBSERVER)
+		wake(actors);
+	if (!(actors & OBSERVER))
+		return;
+	if (actors != OBSERVER)
+		await_company();
+	mine->result = perform(&mine->request);
+}
+
 static void direct(void)
 {
 	struct request request;
@@ -159,17 +173,14 @@ static void direct(void)
 			if (fread(box->data, 1, request.sent, stdin) != request.sent)
 				return;
 			box->request = request;
-			if (request.actor)
-				held |= 1 << request.actor;
-			else
-				result = perform(&request);
-			if (held && !(request.steps & HOLD)) {
-				wake(held);
-				held = 0;
-			}
+			held |= 1 << request.actor;
 		}
-		if (request.actor && request.steps & FINISH)
-			result = await_reply(box);
+		if (!(request.steps & HOLD)) {
+			release(held);
+			held = 0;
+		}
+		if (request.steps & FINISH)
+			result = request.actor ? await_reply(box) : box->result;
 		fwrite(&result, sizeof(result), 1, stdout);
 		fwrite(box->data, 1, request.wanted, stdout);
 		if (fflush(stdout))

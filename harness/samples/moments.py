@@ -13,7 +13,7 @@ _USER, _32_BIT, _MASKED = 1, 2, 4
 
 
 class Kind(IntEnum):
-    """Of a state, or of a record in the log. As in images/plugin/cpu-log.h."""
+    """Of a state, or of a record in the log. As in images/plugin/plugin.h."""
 
     INTERRUPT = 1
     EXCEPTION = 2

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cpu-log.h"
+#include "plugin.h"
 
 enum { SP_32_BIT = 13, FP = 29, LR, SP, PC };
 

@@ -3,7 +3,7 @@
  * The branches that user code has taken since the CPU last left the kernel,
  * which may clear or change the CPU's own record of earlier ones.
  */
-#include "cpu-log.h"
+#include "plugin.h"
 
 #define TYPE_SHIFT	60
 #define SIZE_SHIFT	56

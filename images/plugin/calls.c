@@ -5,10 +5,12 @@
  * Returns are not followed: a call is over once the stack pointer is back at
  * its level, which also covers longjmp() and exceptions.
  */
-#include "cpu-log.h"
+#include "plugin.h"
 
 /* Above these, a saved return address may carry an authentication code. */
 #define ADDRESS_BITS	((UINT64_C(1) << 48) - 1)
+
+bool keep_calls;
 
 void push_call(GArray *calls, struct call call)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How many instructions each CPU has run, counted apart from its PMU. */
-#include "cpu-log.h"
+#include "plugin.h"
 
 static struct qemu_plugin_scoreboard *board;
 

@@ -17,43 +17,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpu-log.h"
+#include "plugin.h"
 
 QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 
 extern const struct architecture *const __start_architectures[], *const __stop_architectures[];
 
-const struct architecture *arch;
-bool keep_calls;
-uint64_t timer_start, timer_end;
-struct wanted wanted;
-
-static bool count, follow_branches;
-static FILE *log_file;
-static GMutex log_lock;
+static bool has_log, count, follow_branches;
 static char *wanted_path;
 static GHashTable *hooks;		/* kernel address to a mask of hook_kinds */
 
-void write_record(struct record_head head, const void *body, uint64_t size)
-{
-	g_autoptr(GMutexLocker) held = g_mutex_locker_new(&log_lock);
-
-	fwrite(&head, sizeof(head), 1, log_file);
-	fwrite(&size, sizeof(size), 1, log_file);
-	fwrite(body, 1, size, log_file);
-	/* The log is read while QEMU runs, and perf ends after the last sample. */
-	if (head.kind == RECORD_EXIT && (fflush(log_file) || ferror(log_file)))
-		g_error("cannot write the CPU's log");
-}
-
 static void on_open(unsigned int cpu, void *unused)
 {
-	g_autofree char *text = NULL;
-
 	(void)unused;
-	if (wanted_path && g_file_get_contents(wanted_path, &text, NULL, NULL))
-		sscanf(text, "%u %u %u %u", &wanted.stack_bytes, &wanted.branch_types,
-		       &wanted.branch_depth, &wanted.call_stack);
+	if (wanted_path)
+		read_wanted(wanted_path);
 	write_record((struct record_head){ .kind = RECORD_OPEN, .task = current[cpu]->number }, "", 0);
 }
 
@@ -153,7 +131,7 @@ static bool parse_option(const char *option)
 	size_t i;
 
 	if (g_str_has_prefix(option, "log="))
-		return (log_file = fopen(option + strlen("log="), "wb")) != NULL;
+		return has_log = open_log(option + strlen("log="));
 	if (g_str_has_prefix(option, "wanted="))
 		return (wanted_path = g_strdup(option + strlen("wanted="))) != NULL;
 	if (sscanf(option, "timer=%" SCNx64 "-%" SCNx64, &timer_start, &timer_end) == 2)
@@ -194,7 +172,7 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_install(qemu_plugin_id_t id, const qemu_info_
 			return -1;
 		}
 	}
-	if (!arch || !log_file) {
+	if (!arch || !has_log) {
 		fprintf(stderr, "cpu-log: needs log=PATH, and a file for %s\n", info->target_name);
 		return -1;
 	}

@@ -2,7 +2,9 @@
 /* Registers and memory of the CPU whose callback is running. */
 #include <string.h>
 
-#include "cpu-log.h"
+#include "plugin.h"
+
+const struct architecture *arch;
 
 static struct {
 	GHashTable *handles;

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "cpu-log.h"
+#include "plugin.h"
 
 /* Followed by the registers of both states, the return addresses, the branches and the stack. */
 struct moment {
@@ -19,6 +19,8 @@ struct moment {
 	uint16_t returns, branches;
 	uint32_t stack_bytes;
 };
+
+uint64_t timer_start, timer_end;
 
 static struct {
 	uint64_t last_time, entries, pauses;
@@ -336,4 +338,16 @@ void on_pause(unsigned int cpu, void *unused)
 {
 	(void)unused;
 	cpus[cpu].pauses++;
+}
+
+void on_leave(unsigned int cpu, void *unused)
+{
+	switching[cpu] = true;
+	on_pause(cpu, unused);
+}
+
+void on_switch(unsigned int cpu, void *unused)
+{
+	switch_task(cpu);
+	on_leave(cpu, unused);
 }

@@ -2,7 +2,7 @@
 /* Which task each CPU runs, and what its parent was told that its id is. */
 #include <linux/sched.h>
 
-#include "cpu-log.h"
+#include "plugin.h"
 
 struct task *current[MAX_CPUS];
 bool switching[MAX_CPUS];
@@ -49,16 +49,9 @@ void tasks_add_cpu(unsigned int cpu)
 	current[cpu] = find_task(cpu, true);
 }
 
-void on_switch(unsigned int cpu, void *unused)
+void switch_task(unsigned int cpu)
 {
 	current[cpu] = find_task(read_register(cpu, arch->arguments[1]), false);
-	on_leave(cpu, unused);
-}
-
-void on_leave(unsigned int cpu, void *unused)
-{
-	switching[cpu] = true;
-	on_pause(cpu, unused);
 }
 
 void on_arrive(unsigned int cpu, void *unused)

@@ -7,7 +7,7 @@
  */
 #include <string.h>
 
-#include "cpu-log.h"
+#include "plugin.h"
 
 enum { AX, BX, CX, DX, SI, DI, BP, SP, IP, FLAGS, CS, SS, R8, R11 = R8 + 3, SSP = R8 + 8 };
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The TCG plugin behind `perfproof verify`. harness/samples/cpulog.py reads its log. */
-#ifndef CPU_LOG_H
-#define CPU_LOG_H
+/*
+ * What the files of the CPU's log share. Each uses only those that stand
+ * before it here. The architectures' files come next, and cpu-log.c is on top.
+ */
+#ifndef PLUGIN_H
+#define PLUGIN_H
 
 #include <glib.h>
 #include <qemu-plugin.h>
@@ -109,13 +112,8 @@ struct architecture {
 	static const struct architecture *const registered \
 		__attribute__((used, section("architectures"))) = &description
 
-/* cpu-log.c */
-extern const struct architecture *arch;
-extern bool keep_calls;
-extern uint64_t timer_start, timer_end;
-
-/* What the recording that is under way asks for. */
-extern struct wanted {
+/* log.c */
+extern struct wanted {			/* by the recording that is under way */
 	unsigned int stack_bytes;
 	unsigned int branch_types;	/* a bit for each */
 	unsigned int branch_depth;
@@ -127,9 +125,13 @@ struct record_head {
 	uint64_t task;
 };
 
+bool open_log(const char *path);
 void write_record(struct record_head head, const void *body, uint64_t size);
+void read_wanted(const char *path);
 
 /* machine.c. A register that this CPU lacks reads as 0. */
+extern const struct architecture *arch;
+
 void machine_add_cpu(unsigned int cpu);
 uint64_t read_register(unsigned int cpu, const char *name);
 bool read_word(unsigned int cpu, uint64_t address, size_t size, uint64_t *value);
@@ -150,6 +152,8 @@ static inline bool is_kernel_address(uint64_t address)
 struct call {
 	uint64_t return_address, sp, fp;
 };
+
+extern bool keep_calls;
 
 void push_call(GArray *calls, struct call call);
 /* Appends to @returns; true if the chain is known to end there. */
@@ -174,7 +178,7 @@ void on_branches_emptied(unsigned int cpu, void *unused);
 /* Appends the source, target and type of each, newest first. The CPU is about to run @pc. */
 void read_branches(unsigned int cpu, uint64_t pc, GByteArray *bytes);
 
-/* An entry to the kernel that has not returned yet. */
+/* tasks.c. A level is an entry to the kernel that has not returned yet. */
 struct level {
 	struct state state;
 	uint64_t time;
@@ -188,7 +192,6 @@ struct level {
 	uint64_t handle;		/* the kernel's, for writing it */
 };
 
-/* tasks.c */
 struct task {
 	uint64_t address;		/* the kernel's, which it uses again for a later task */
 	uint64_t number;		/* ours, which no other task has */
@@ -209,8 +212,8 @@ extern bool switching[MAX_CPUS];
 
 void tasks_add_cpu(unsigned int cpu);
 void task_enters_user_mode(unsigned int cpu);
-void on_switch(unsigned int cpu, void *unused);
-void on_leave(unsigned int cpu, void *unused);
+/* At a kernel function whose second argument is the next task. */
+void switch_task(unsigned int cpu);
 void on_arrive(unsigned int cpu, void *unused);
 void on_clone(unsigned int cpu, void *unused);
 void on_fork(unsigned int cpu, void *unused);
@@ -222,6 +225,8 @@ void on_detour(unsigned int cpu, void *unused);
 void on_task_exit(unsigned int cpu, void *unused);
 
 /* moments.c */
+extern uint64_t timer_start, timer_end;
+
 void on_discontinuity(unsigned int cpu, enum qemu_plugin_discon_type type, uint64_t from_pc,
 		      uint64_t to_pc, void *unused);
 void on_exception_return(unsigned int cpu, void *unused);
@@ -233,5 +238,7 @@ void on_overflow(unsigned int cpu, void *unused);
 void on_sample(unsigned int cpu, void *unused);
 void on_output_end(unsigned int cpu, void *unused);
 void on_pause(unsigned int cpu, void *unused);
+void on_leave(unsigned int cpu, void *unused);
+void on_switch(unsigned int cpu, void *unused);
 
 #endif

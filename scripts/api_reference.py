@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import harness
+from harness.guest.verbs import SYSTEM_CALLS, VERBS
 from harness.inputs.options import KERNEL_OPTIONS, RUN_OPTIONS, Option
 from harness.pytest_plugin import plugin
 
@@ -21,6 +22,10 @@ _INTRODUCTION = """\
 `scripts/api_reference.py` makes this page from the source. [Extending](extending.md) has examples.
 Import every name from `harness` itself, as in `from harness import assert_registers`.
 """
+_OF_VERBS = """\
+For an [actor](#actor)'s `do`, `attempt`, `dare` and `start`.
+An argument in brackets may be left out, and is then 0.
+"""
 
 
 def reference() -> str:
@@ -30,6 +35,7 @@ def reference() -> str:
     values = {name: inspect.unwrap(getattr(harness, name)) for name in sorted(harness.__all__)}
     lines += ["## Constants\n", *_table(_constant_rows(name for name in values if name.isupper()))]
     functions = [_definition(value) for value in values.values() if inspect.isfunction(value)]
+    lines += ["## Verbs\n", _OF_VERBS, *_table(_verb_rows())]
     lines += ["## Functions\n", *_table(map(_row, functions)), "## Classes\n"]
     for value in filter(inspect.isclass, values.values()):
         lines += _class_section(value)
@@ -54,6 +60,12 @@ def _constant_rows(names: Iterable[str]) -> Iterator[tuple[str, str]]:
             assigned = (n.id for n in ast.walk(node.targets[0]) if isinstance(n, ast.Name))
             if shown := [name for name in assigned if name in public]:
                 yield ", ".join(shown), _comment_above(node, source)
+
+
+def _verb_rows() -> Iterator[tuple[str, str]]:
+    for name, verb in VERBS.items():
+        yield f"{name}({', '.join(verb.parameters.split())})", verb.meaning
+    yield ", ".join(sorted(SYSTEM_CALLS)), "These system calls, with the kernel's own arguments."
 
 
 def _is_fixture(node: ast.stmt) -> bool:

@@ -38,8 +38,11 @@ from harness.inputs.variant import Variant, resolve_variant
 class Artifacts:
     """What was built for a target. Each path is a file in the cache."""
 
+    # What they were built for.
     target: Target
+    # The options that chose the kernel.
     choice: KernelChoice
+    # The topics and patches that those options led to.
     variant: Variant
     # The source of perf, and of the kernel unless that came ready.
     tree: SourceTree
@@ -51,11 +54,13 @@ class Artifacts:
     config: Path
     # The guest's initramfs.
     image: Path
+    # The emulator.
     qemu: Path
     # The guest's programs in /bin, perf and perf-ABI among them, as files on the host.
     programs: dict[str, Path]
     # By name, each source that is another release than the pinned one.
     stand_ins: dict[str, dict[str, str]] = field(default_factory=dict)
+    # The release of QEMU that it was built from.
     qemu_source: str = field(default_factory=lambda: str(load_source("qemu")))
     # What `uname -r` gives.
     release: str = ""
@@ -63,6 +68,7 @@ class Artifacts:
     kernel_identity: dict[str, object] = field(default_factory=dict)
     # Set for a kernel whose source we lack, once it has been asked: see guest/interview.py.
     answers: Path | None = None
+    # The machine that such a kernel was found to boot on.
     board: Board | None = None
 
     @property

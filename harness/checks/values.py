@@ -19,7 +19,9 @@ _LARGE = 1 << 22
 class Between:
     """An expected value that is known only by its bounds, which are included."""
 
+    # The least that is right.
     low: float
+    # The most that is right.
     high: float = float("inf")
 
     def __eq__(self, value: object) -> bool:

@@ -44,16 +44,25 @@ class Row:
 class CheckResult:
     """What became of one case: one object of `tests` in results.json."""
 
+    # The check's name, with the case's parameters in brackets.
     name: str
+    # pass, fail, error, skip, xfail or xpass.
     status: Status
     # How many samples were compared with an expected value.
     samples: Count = 0
+    # What was wrong, or why it was skipped.
     message: str = ""
+    # How long it ran.
     seconds: Seconds = 0.0
+    # The first wrong sample: each value beside the expected one.
     rows: list[Row] = field(default_factory=list)
+    # What it recorded, relative to the results folder.
     files: list[str] = field(default_factory=list)
+    # The command that runs it again.
     repeat: str = ""
+    # The first line of the check's docstring.
     description: str = ""
+    # "boot" if its kernel never came up, and else "check". Empty in older files.
     stage: Stage = ""
     # Why the check was run a second time.
     retry: str = ""
@@ -103,12 +112,17 @@ class CheckResult:
 class RunResult:
     """What became of a run: the content of results.json."""
 
+    # What was judged: the target, the CPU, the kernel, its patches and the tools.
     inputs: dict[str, Any] = field(default_factory=dict)
+    # Each case that ran or was skipped.
     tests: list[CheckResult] = field(default_factory=list)
+    # That of the command.
     exit_code: Annotated[int, msgspec.Meta(ge=0, le=3)] = 0
     # Why the run as a whole failed, where no single check says so.
     message: str = ""
+    # When the run began, in ISO 8601.
     started: str = ""
+    # How long it took.
     seconds: Seconds = 0.0
     # The cases that are not for this run's CPU or events, each with the reason.
     left_out: dict[str, str] = field(default_factory=dict)

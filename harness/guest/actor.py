@@ -142,9 +142,11 @@ class Actor:
         return self.do("burn", milliseconds * 1_000_000)
 
     def now(self, clock: int = time.CLOCK_MONOTONIC) -> int:
+        """That clock's nanoseconds."""
         return self.do("now", clock)
 
     def fork(self) -> Self:
+        """A new process, which is an actor too."""
         child = self.do("fork", len(self._cast.actors))
         return self._greeted(child, child)
 
@@ -154,6 +156,7 @@ class Actor:
         return self._greeted(child, child)
 
     def thread(self) -> Self:
+        """A new thread, which is an actor too."""
         return self._greeted(self.pid, self.do("thread", len(self._cast.actors)))
 
     def exit(self, laps: int = 0) -> None:
@@ -162,9 +165,11 @@ class Actor:
         self._cast.actors[0].do("await_exit", self.tid, self._index)
 
     def attempt_move(self, cpu: int) -> int:
+        """Bind it to that CPU. Gives 0 or a negative error."""
         return self.attempt("sched_setaffinity", 0, 8, struct.pack("<Q", 1 << cpu))
 
     def move_to(self, cpu: int) -> None:
+        """The same, where an error fails the check."""
         succeeded("sched_setaffinity()", self.attempt_move(cpu))
 
     def settle(self) -> None:
@@ -184,14 +189,17 @@ class Actor:
         return self.data[:size].decode(errors="replace").strip()
 
     def write(self, path: str, value: object) -> None:
+        """Write VALUE as text to a file that exists."""
         succeeded(f"writing {value} to {path}", self.attempt("put", path, str(value)))
 
     def identify(self, path: str) -> FileIdentity:
+        """A file's device and inode, as statx() gives them."""
         self.do("statx", AT_FDCWD, path, 0, 0x7FF, self.data_address, wanted=144, data=bytes(256))
         inode, major, minor = struct.unpack("<32xQ96xII", self.data)
         return FileIdentity(major, minor, inode)
 
     def peek(self, address: int, size: int) -> bytes:
+        """SIZE bytes of its memory."""
         found = b""
         while part := min(size - len(found), DATA_SIZE):
             self.do("peek", address + len(found), part, wanted=part)

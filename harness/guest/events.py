@@ -23,33 +23,42 @@ _LONGEST_READ = 1024
 
 
 class PerfEvent:
+    """An open event: the descriptor `fd` in the actor `owner`, made from `attr`."""
+
     def __init__(self, owner: Actor, fd: int, attr: Attr, new_ring: Callable[..., "Ring"]) -> None:
         self.owner, self.fd, self.attr = owner, fd, attr
         self._new_ring = new_ring
 
     def attempt(self, request: Ioctl, argument: Argument = 0, wanted: int = 0) -> int:
+        """An ioctl, with its result or negative error. WANTED bytes come back in `owner.data`."""
         number = request.number(self.owner.pointer_size)
         return self.owner.attempt("ioctl", self.fd, number, argument, wanted=wanted)
 
     def ioctl(self, request: Ioctl, argument: Argument = 0, wanted: int = 0) -> None:
+        """The same, where an error fails the check."""
         __tracebackhide__ = True
         succeeded(f"PERF_EVENT_IOC_{request.name}", self.attempt(request, argument, wanted))
 
     def enable(self, group: bool = False) -> None:
+        """With GROUP, every member of its group."""
         self.ioctl(Ioctl.ENABLE, group)
 
     def disable(self, group: bool = False) -> None:
+        """With GROUP, every member of its group."""
         self.ioctl(Ioctl.DISABLE, group)
 
     def close(self) -> None:
+        """Close its descriptor."""
         self.owner.do("close", self.fd)
 
     @functools.cached_property
     def id(self) -> int:
+        """What PERF_EVENT_IOC_ID gives."""
         self.ioctl(Ioctl.ID, bytes(8), wanted=8)
         return int.from_bytes(self.owner.data, "little")
 
     def read(self) -> Counts:
+        """What read() gives, in the event's `read_format`."""
         __tracebackhide__ = True
         owner = self.owner
         size = owner.do("read", self.fd, owner.data_address, _LONGEST_READ, wanted=_LONGEST_READ)
@@ -64,10 +73,12 @@ class PerfEvent:
         return counts
 
     def count(self) -> int:
+        """The first value of `read`."""
         __tracebackhide__ = True
         return self.read().values[0]
 
     def poll(self, milliseconds: int = 0) -> int:
+        """Wait so long for POLLIN. Gives the events that came, or 0."""
         return self.owner.do("poll", self.fd, milliseconds)
 
     def map(self, pages: int = 8, *, overwrite: bool = False) -> "Ring":
@@ -97,12 +108,15 @@ class Ring:
         self.records: list[Sample | Record] = []
 
     def page(self) -> UserPage:
+        """A copy of the user page, as it is now."""
         return UserPage.from_buffer_copy(self._owner.peek(self.address, ctypes.sizeof(UserPage)))
 
     def unmap(self) -> None:
+        """Unmap the user page and the data."""
         self._owner.do("munmap", self.address, self.mapped_size)
 
     def bytes_at(self, position: int, size: int) -> bytes:
+        """POSITION counts as `data_head` does, and the bytes may wrap around."""
         start = position % self.size
         first = min(size, self.size - start)
         peek, data = self._owner.peek, self.address + self._page_size
@@ -136,6 +150,7 @@ class Ring:
         return [record for record in self.take() if isinstance(record, Record)]
 
     def parse(self, position: int, size: int, may_be_cut: bool = False) -> list[Sample | Record]:
+        """The records in those bytes. With MAY_BE_CUT, a last one in part is left out."""
         __tracebackhide__ = True
         cursor, event = Cursor(self.bytes_at(position, size)), self._parser.event
         found: list[Sample | Record] = []

@@ -62,6 +62,7 @@ class Stage:
         self.observer.move_to(0)
 
     def actor(self, cpu: int = 1) -> Actor:
+        """A new process, bound to that CPU."""
         actor = self.observer.fork()
         if cpu and actor.attempt_move(cpu):
             raise KernelLacks(f"this kernel has no CPU {cpu} online")
@@ -69,6 +70,7 @@ class Stage:
 
     @functools.cached_property
     def page_size(self) -> int:
+        """The size of the guest's pages."""
         return self.observer.do("page_size")
 
     def tracepoint(self, name: str, condition: str = "") -> Source:

@@ -16,11 +16,13 @@ from harness.inputs.options import KERNEL_OPTIONS, OPTIONS, Option
 class RunRequest:
     """Everything that a run is asked. Each field is the option of that name of `perfproof test`."""
 
+    # The target's name.
     target: str
     # The options that choose the kernel.
     kernel: KernelChoice = field(default_factory=KernelChoice)
     cpu: str = "default"
     checks: tuple[str, ...] = ()
+    # What follows `--` on the command line.
     pytest_args: tuple[str, ...] = ()
     out: Path | None = None
     jobs: int | None = None
@@ -90,6 +92,7 @@ class RunRequest:
         return {name: value for name, value in asked.items() if value}
 
     def value_of(self, option: Option) -> Any:
+        """This request's value for that row of the table of options."""
         return getattr(self.kernel if option in KERNEL_OPTIONS else self, option.field)
 
     def arguments(self, fields: Iterable[str]) -> list[str]:

@@ -49,22 +49,37 @@ class Board:
 class Target:
     """A kernel, the machine that boots it and its suite, as `targets/NAME.yaml` gives them."""
 
+    # Its file's name, without the suffix.
     name: str
+    # One line that describes it.
     title: str
+    # Those of its tasks, the kernel's own first.
     abis: tuple[Abi, ...]
+    # The Debian packages that its build needs, beyond the usual ones.
     packages: tuple[str, ...]
+    # The file in the kernel's build folder that QEMU boots.
     image: str
+    # The fragments that make its config.
     kconfigs: tuple[Path, ...]
+    # The kernel's name for the serial port.
     console: str
+    # Further words for the kernel's command line.
     cmdline: tuple[str, ...]
+    # What follows `qemu-system-` in the emulator's name.
     qemu_system: str
+    # The Kconfig symbols of the machines and devices that QEMU is built with.
     qemu_devices: tuple[str, ...]
+    # Further words for QEMU's command line.
     qemu_arguments: tuple[str, ...]
+    # QEMU's -machine argument.
     machine: str
     # QEMU's -cpu argument for each name.
     cpus: dict[str, str]
+    # Each event that the suite samples with, and its period.
     events: dict[str, int]
+    # The files that list its guest programs.
     workloads: tuple[Path, ...]
+    # The folders and files of its checks.
     suite: tuple[Path, ...]
     # All that the file says of each CPU.
     cpu_entries: dict[str, Cpu] = field(default_factory=dict)
@@ -88,6 +103,7 @@ class Target:
 
     @property
     def own_board(self) -> Board:
+        """The board of a kernel that perfproof builds."""
         return Board(self.machine)
 
     @property

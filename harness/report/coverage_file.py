@@ -29,7 +29,9 @@ class ChangedLine(msgspec.Struct):
 class ChangedCode(msgspec.Struct):
     """The content of coverage.json: `functions`, `lines`, and `other_files` with no function."""
 
+    # The functions that the patches add or change.
     functions: list[ChangedFunction]
+    # The changed files in which no such function was found.
     other_files: list[str]
     # The added and changed lines that have code in the kernel.
     lines: list[ChangedLine] = []

@@ -20,17 +20,24 @@ class Hold:
     by its stack pointer, and one wrong value cannot take it out of a check's sight.
     """
 
+    # The window's name.
     window: str
+    # Its addresses.
     code: range
+    # 32 or 64: the width of the task's registers.
     bits: int
+    # The task's process.
     pid: int
+    # The task's thread.
     tid: int
+    # What the task holds there, by the register's name.
     registers: dict[str, int]
     # The whole line that the workload printed.
     facts: dict[str, Any]
 
     @classmethod
     def from_report(cls, line: dict[str, Any]) -> "Hold":
+        """From one line of a spin workload's report."""
         code = range(line["begin"], line["end"])
         return cls(
             line["window"], code, line["bits"], line["pid"], line["tid"], line["registers"], line
@@ -38,6 +45,7 @@ class Hold:
 
     @property
     def abi(self) -> int:
+        """The ABI word that its samples' registers must have."""
         return ABI_64 if self.bits == 64 else ABI_32
 
     def samples(self, recorded: Samples) -> Samples:

@@ -162,31 +162,40 @@ class Registers(NamedTuple):
     The word is without its SIMD flag. A vector is one value, under a name such as `ymm3`.
     """
 
+    # `ABI_NONE`, `ABI_32` or `ABI_64`.
     abi: int
+    # By the register's name.
     values: dict[str, int]
 
 
 class Branch(NamedTuple):
     """One entry of a branch stack."""
 
+    # The address of the branch instruction.
     source: int
+    # Where it went.
     target: int
+    # The entry's third word, which the members below take apart.
     flags: int
 
     @property
     def mispredicted(self) -> bool:
+        """Whether the CPU had predicted it wrongly."""
         return bool(self.flags & 1)
 
     @property
     def predicted(self) -> bool:
+        """Whether the CPU had predicted it rightly."""
         return bool(self.flags & 2)
 
     @property
     def cycles(self) -> int:
+        """Since the branch before it, or 0 if the CPU does not say."""
         return self.flags >> 4 & 0xFFFF
 
     @property
     def type(self) -> str:
+        """Its PERF_BR_* name in lower case, such as "call"."""
         return BRANCH_TYPES[self.flags >> BRANCH_TYPE_SHIFT & 0xF]
 
 
@@ -204,65 +213,99 @@ class Counts(NamedTuple):
 class Sample:
     """One PERF_RECORD_SAMPLE. A field that the event did not ask for keeps its default."""
 
+    # Where its record begins, in the recording or the ring buffer.
     offset: int
+    # The event that it is of.
     event: Event = field(repr=False)
+    # The header's flags.
     misc: int
+    # The instruction pointer.
     ip: int = 0
+    # The process.
     pid: int = -1
+    # The thread.
     tid: int = -1
+    # In nanoseconds, on the event's clock.
     time: int = 0
+    # The data address, such as that of a page fault.
     addr: int = 0
+    # The CPU that it was taken on.
     cpu: int = -1
+    # How many events it stands for.
     period: int = 0
+    # As it was written, with its context markers.
     callchain: tuple[int, ...] = ()
     # The user half of the callchain, where a later record delivered it.
     deferred_chain: tuple[int, ...] | None = None
+    # A tracepoint's fields, or a BPF program's output.
     raw: bytes = b""
+    # The branch stack, the newest first.
     branches: tuple[Branch, ...] = ()
+    # The registers of PERF_SAMPLE_REGS_USER.
     user: Registers | None = None
+    # The registers of PERF_SAMPLE_REGS_INTR.
     intr: Registers | None = None
+    # The part of the user stack's dump that the kernel filled.
     stack: bytes = b""
     # The event's own count, or its group leader's, when the sample was written.
     count: int | None = None
+    # All of PERF_SAMPLE_READ.
     counts: Counts | None = None
+    # The same as `id`, at a fixed place in the record.
     identifier: int = 0
+    # The ID of the event that was opened.
     id: int = 0
+    # The ID of the event that overflowed, which may be a child's copy.
     stream_id: int = 0
+    # The cost that the hardware gives it.
     weight: int = 0
+    # The word that says where in the memory hierarchy the data was.
     data_src: int = 0
+    # The flags of an aborted transaction.
     transaction: int = 0
+    # The physical address of `addr`.
     phys_addr: int = 0
+    # The ID of the task's cgroup.
     cgroup: int = 0
+    # The size of the page at `addr`.
     data_page_size: int = 0
+    # The size of the page at `ip`.
     code_page_size: int = 0
     # The branch stack's hw_idx.
     branch_index: int = 0
 
     @property
     def in_kernel(self) -> bool:
+        """Whether its header says kernel mode."""
         return self.misc & _MISC_MODE == _MISC_KERNEL
 
     @property
     def in_user(self) -> bool:
+        """Whether its header says user mode."""
         return self.misc & _MISC_MODE == _MISC_USER
 
     @property
     def exact_ip(self) -> bool:
+        """Whether its header says that `ip` is the very instruction that was counted."""
         return bool(self.misc & _MISC_EXACT_IP)
 
     @property
     def kernel_chain(self) -> tuple[int, ...]:
+        """The callchain's kernel half, with no marker."""
         return self._after(CONTEXT_KERNEL)
 
     @property
     def user_chain(self) -> tuple[int, ...]:
+        """The callchain's user half, with no marker, also where it was deferred."""
         return self._after(CONTEXT_USER) if self.deferred_chain is None else self.deferred_chain
 
     @property
     def deferred_cookie(self) -> int | None:
+        """What names the later record that has the user half, if that was deferred."""
         return self.callchain[-1] if self.callchain[-2:-1] == (CONTEXT_USER_DEFERRED,) else None
 
     def describe(self) -> str:
+        """Its offset, thread and IP, for a message."""
         parts = [f"tid {self.tid}"] * (self.tid >= 0)
         parts += [f"ip {self.ip:#x}"] * bool(self.ip or self.event.sample_type & SampleType.IP)
         return f"sample at offset {self.offset:#x}" + (f" ({', '.join(parts)})" if parts else "")

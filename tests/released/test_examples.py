@@ -69,20 +69,20 @@ def test_the_target_passes_and_the_topic_is_proved(shell, manual):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("compiler", "start"),
+    ("compiler", "start", "said"),
     [
-        ("aarch64-linux-gnu-gcc", "perfproof run arm64 --copy ./demo"),
-        ("aarch64-linux-gnu-gcc -static", "perfproof verify arm64 --copy ./demo"),
-        ("gcc -static", "perfproof verify x86-cet --copy ./demo"),
+        ("aarch64-linux-gnu-gcc", "perfproof run arm64 --copy ./demo", "demo ran"),
+        ("aarch64-linux-gnu-gcc -static", "perfproof verify arm64 --copy ./demo", ", 0 wrong"),
+        ("gcc -static", "perfproof verify x86-cet --copy ./demo", ", 0 wrong"),
     ],
 )
-def test_a_program_is_run_and_verified(shell, example, tmp_path, compiler, start):
+def test_a_program_is_run_and_verified(shell, example, tmp_path, compiler, start, said):
     (tmp_path / "demo.c").write_text(
         "int puts(const char *);\n"
         'int main(void) { for (volatile int i = 0; i < 30000000; i++); puts("demo ran"); }'
     )
     shell(f"{compiler} demo.c -o demo")
-    assert "demo ran" in shell(example(start))
+    assert said in shell(example(start))
 
 
 @pytest.mark.slow

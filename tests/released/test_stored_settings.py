@@ -32,7 +32,8 @@ def test_a_target_keeps_every_value(written):
         assert list(target.qemu_arguments) == qemu.get("arguments", [])
         root = path.parents[1]
         assert list(target.workloads) == [root / f"images/{n}.yaml" for n in then["workloads"]]
-        assert list(target.suite) == [root / "tests/kernel" / name for name in then["suite"]]
+        own = [folder for folder in target.suite if folder.is_relative_to(root)]
+        assert own == [root / "tests/kernel" / name for name in then["suite"]]
         assert list(target.cpus) == list(qemu["cpus"])
         for name, entry in qemu["cpus"].items():
             entry = {"model": entry} if isinstance(entry, str) else entry

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What the CPU of a user's machine can do, by its /proc/cpuinfo and its PMU's files."""
+"""What the CPU of a user's machine can do, as its kernel tells it."""
 
 import re
 from typing import Self
@@ -10,6 +10,7 @@ from harness.inputs.cpus import Cpu, capability_names
 
 _PMUS = "/sys/bus/event_source/devices"
 _CORE_PMU = re.compile(r"cpu(_core|_atom|_lowpower)?|armv\d_\w+|apple_\w+_pmu")
+_OPEN_PRECISE_CYCLES = ("event-open", "0", "0", "2", "intr", "1")
 _FLAGS = {
     "avx": {"avx"},
     "ibt": {"ibt"},
@@ -45,7 +46,7 @@ def cannot_tell(capability: str) -> str:
 
 
 def probe_cpu(ask: Ask) -> Cpu:
-    """A capability that these files do not settle is `unknown`."""
+    """A capability that the answers do not settle is `unknown`."""
 
     def read(*argv: str) -> str:
         return ask(argv).decode(errors="replace")
@@ -69,11 +70,10 @@ def probe_cpu(ask: Ask) -> Cpu:
         settle(f"pmu precise branch-stack simd-samples {_OF_PRECISE} {_OF_BRANCHES}", False)
     # With cores of two kinds, an event counts on only one of them.
     elif len(cores) == 1:
-        depth, precise = (
-            int(read("cat", f"{_PMUS}/{cores[0]}/caps/{name}") or 0)
-            for name in ("branches", "max_precise")
-        )
-        answers |= {"pmu": True, "branch-stack": bool(depth), "precise": precise >= 2}
+        depth = int(read("cat", f"{_PMUS}/{cores[0]}/caps/branches") or 0)
+        # caps/max_precise is 0 until the first event is opened, and Arm's driver ignores the field.
+        precise = not is_arm and read(*_OPEN_PRECISE_CYCLES).strip() == "OK"
+        answers |= {"pmu": True, "branch-stack": bool(depth), "precise": precise}
         if not precise:
             settle(_OF_PRECISE, False)
         elif "arch_lbr" in flags:

@@ -29,7 +29,8 @@ def test_a_probe_finds_what_the_targets_file_says(target, cpu, tmp_path):
         found = probe_cpu(lambda argv: ssh.run(argv, timeout=60).stdout)
     declared = artifacts.target.cpu(cpu)
     assert not found.unknown & {"pmu", "precise", "branch-stack", "shadow-stack"}
-    assert found.has == declared.has - found.unknown - {"exact-counts"}
+    # A file need not claim a time stamp counter that is there.
+    assert found.has - {"tsc"} == declared.has - found.unknown - {"exact-counts", "tsc"}
     assert found.branches == (declared.branches if "branch-stack" in declared.has else 0)
 
 

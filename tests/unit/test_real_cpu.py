@@ -7,9 +7,9 @@ from harness.guest.needs import KernelLacks
 from harness.guest.real_cpu import Capabilities, probe_cpu
 
 
-def probe(cpuinfo, pmus, **caps):
-    files = {"cpuinfo": cpuinfo, "devices": pmus, **caps}
-    return probe_cpu(lambda argv: files.get(argv[-1].rpartition("/")[2], "").encode())
+def probe(cpuinfo, pmus, precise="OK"):
+    said = {"/proc/cpuinfo": cpuinfo, "ls": pmus, "event-open": precise}
+    return probe_cpu(lambda argv: "".join(said.get(word, "") for word in argv).encode())
 
 
 @pytest.mark.parametrize("pmus", ["cpu_core cpu_atom", "armv8_cortex_a53 armv8_cortex_a72"])
@@ -18,13 +18,13 @@ def test_two_kinds_of_core_leave_the_pmu_in_doubt(pmus):
 
 
 def test_amds_sme_and_ibs_are_not_arms_sme_and_pebs():
-    cpu = probe("flags\t: fpu avx sme\n", "cpu ibs_op", max_precise="0\n")
+    cpu = probe("flags\t: fpu avx sme\n", "cpu ibs_op")
     assert cpu.has == {"pmu", "avx"}
     assert "precise" in cpu.unknown
 
 
 def test_a_check_that_asks_what_is_unknown_skips():
-    has = Capabilities(probe("flags\t: fpu\n", "cpu", max_precise="3\n"))
+    has = Capabilities(probe("flags\t: fpu\n", "cpu"))
     assert ("precise" in has, "branch-stack" in has) == (True, False)
     with pytest.raises(KernelLacks, match="cannot tell whether this CPU has adaptive-pebs"):
         assert "adaptive-pebs" not in has

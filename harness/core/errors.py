@@ -1,6 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Errors, sorted by whose fault they are, which decides the exit code."""
 
+import errno
+import os
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
 
 class PerfproofError(Exception):
     """An error whose message is enough for the user: it is shown without a traceback."""
@@ -24,3 +29,10 @@ class HostError(PerfproofError):
     """The host or the harness failed, so nothing is known about the kernel."""
 
     exit_code = 3
+
+
+def is_out_of_room(error: BaseException | None) -> bool:
+    """Of the host's disk. A guest's own complaint is no OSError, and has other words around it."""
+    if isinstance(error, HostError) and str(error).startswith("cannot write "):
+        return str(error).endswith(tuple(map(os.strerror, _NO_ROOM)))
+    return isinstance(error, OSError) and error.errno in _NO_ROOM

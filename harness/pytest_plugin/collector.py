@@ -3,22 +3,31 @@
 
 import datetime
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from harness.core.errors import HostError
+from harness.core.errors import HostError, KernelError, is_out_of_room
 from harness.core.results import CheckResult, RunResult, exit_code_of
 from harness.pytest_plugin.collection import SUITE_SETTINGS
 from harness.pytest_plugin.verdict import judge
+from harness.report.folder import no_room
 from harness.report.results_file import write_results
 from harness.report.terminal import printable
 
 
 class Collector:
-    def __init__(self, inputs: dict[str, object], out: Path, *, may_skip: bool = False) -> None:
+    def __init__(
+        self,
+        inputs: dict[str, object],
+        out: Path,
+        give_up: Callable[[HostError], None],
+        *,
+        may_skip: bool = False,
+    ) -> None:
+        self._give_up, self._no_room = give_up, ""
         now = datetime.datetime.now(datetime.UTC)
         self.result = RunResult(inputs, started=now.isoformat(timespec="seconds"))
         self._out, self._may_skip = out, may_skip
@@ -47,6 +56,7 @@ class Collector:
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._finished += report.when == "teardown"
+        self._no_room = self._no_room or getattr(report, "perfproof_no_room", "")
         if fields := getattr(report, "perfproof", None):
             self._verdicts.append((report.nodeid, result := CheckResult.from_json(fields)))
             if self._config.option.verbose > 0 and result.check not in self._described:
@@ -80,7 +90,19 @@ class Collector:
         is_whole = self._finished >= session.testscollected
         self._conclude(exitstatus, is_whole)
         self.result.seconds = round(time.monotonic() - self._started, 1)
-        write_results(self.result, self._out)
+        try:
+            write_results(self.result, self._out)
+        except OSError as error:
+            if not is_out_of_room(error):
+                raise
+            self._no_room = error.strerror or ""
+        else:
+            # A failure of the kernel that is on record matters more.
+            if self.result.exit_code == KernelError.exit_code:
+                self._no_room = ""
+        if self._no_room:
+            self._show("")
+            self._give_up(no_room(self._out, self._no_room))
         if self.result.exit_code and not exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

@@ -19,7 +19,7 @@ from harness.bugs.acceptance import Acceptance
 from harness.bugs.matcher import Matcher, read_known
 from harness.build.artifacts import Artifacts
 from harness.build.fixes import subject_of
-from harness.core.errors import PerfproofError
+from harness.core.errors import PerfproofError, is_out_of_room
 from harness.core.process import command_line
 from harness.core.results import BUG_DID_NOT_SHOW, CheckResult
 from harness.core.store import digest
@@ -217,6 +217,10 @@ class TargetSession:
         if result.status == "xpass" and is_pinned and _expects_a_shipped_bug(matcher):
             result.message = f"{BUG_DID_NOT_SHOW}: {result.message.partition(': ')[2]}"
         _restate(report, result, error)
+        if is_out_of_room(error):
+            # Every further check would fail in the same way.
+            item.session.shouldfail = report.longrepr = "there is no room for the results"
+            vars(report)["perfproof_no_room"] = getattr(error, "strerror", str(error))
         return report
 
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:

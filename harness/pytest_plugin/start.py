@@ -2,6 +2,7 @@
 """From pytest's options to a request, a build, and the plugins that serve them."""
 
 import contextlib
+import functools
 import random
 from dataclasses import replace
 from pathlib import Path
@@ -25,8 +26,8 @@ from harness.report.terminal import printable
 # Set by a caller in the same process, which holds the results folder and built the target.
 REQUEST = pytest.StashKey[RunRequest]()
 PREBUILT = pytest.StashKey[Artifacts]()
-# For that caller: why the session could not start.
-REFUSAL = pytest.StashKey[PerfproofError]()
+# For that caller: why the session could not start, or go on.
+REFUSAL = pytest.StashKey[PerfproofError | OSError]()
 
 
 def start_session(config: pytest.Config) -> None:
@@ -36,10 +37,14 @@ def start_session(config: pytest.Config) -> None:
         else:
             _start_controller(config)
     except (PerfproofError, OSError) as cause:
-        error = cause if isinstance(cause, PerfproofError) else HostError(str(cause))
-        config.stash[REFUSAL] = error
-        reason = "no check was run" if PREBUILT in config.stash else printable(str(error))
-        pytest.exit(reason, error.exit_code)
+        _end(config, "no check was run", cause)
+
+
+def _end(config: pytest.Config, summary: str, cause: PerfproofError | OSError) -> None:
+    """A caller in this process shows the error itself, so pytest gives only the SUMMARY."""
+    config.stash[REFUSAL] = cause
+    reason = summary if PREBUILT in config.stash else printable(str(cause))
+    pytest.exit(reason, getattr(cause, "exit_code", HostError.exit_code))
 
 
 def _start_worker(config: pytest.Config, request: RunRequest) -> None:
@@ -75,7 +80,8 @@ def _start_controller(config: pytest.Config) -> None:
         if not only_lists:
             keep_config(session.artifacts.config, out)
     register = config.pluginmanager.register
-    register(Collector(inputs, out, may_skip=session.may_skip), "perfproof-collector")
+    give_up = functools.partial(_end, config, "the run is not complete")
+    register(Collector(inputs, out, give_up, may_skip=session.may_skip), "perfproof-collector")
     if (request.jobs or 1) > 1:
         register(Jobs(request.jobs or 1, artifacts, out))
     elif config.pluginmanager.hasplugin("xdist"):

@@ -8,12 +8,13 @@ import contextlib
 import fcntl
 import itertools
 import os
+import shutil
 import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.core.errors import HostError, InputError, PerfproofError
+from harness.core.errors import HostError, InputError, PerfproofError, is_out_of_room
 from harness.core.files import replace_file
 from harness.core.ledger import InTheWay, Ledger, claim
 from harness.core.results import RunResult
@@ -68,7 +69,12 @@ def results_folder(
             stack.enter_context(_recording(folder))
         _held[folder] = stack
         stack.callback(_held.pop, folder)
-        yield folder
+        try:
+            yield folder
+        except OSError as error:
+            if is_out_of_room(error):
+                raise no_room(folder, error) from error
+            raise
 
 
 @contextlib.contextmanager
@@ -114,12 +120,21 @@ def recording_failure(target: str, out: Path | None, cpu: str = "default") -> It
     except (PerfproofError, OSError) as error:
         if out and not (out / "results.json").exists():
             code = getattr(error, "exit_code", HostError.exit_code)
-            write_results(RunResult.without_checks(target, cpu, code, str(error)), out)
+            # Or a full disk would hide the first error.
+            with contextlib.suppress(OSError):
+                write_results(RunResult.without_checks(target, cpu, code, str(error)), out)
         raise
 
 
 def keep_config(config: Path, out: Path) -> None:
     replace_file(claim(out / _CONFIG), config.read_bytes())
+
+
+def no_room(folder: Path, cause: BaseException | str) -> HostError:
+    """It may also be the disk of the cache or of TMPDIR, so this says what the folder has left."""
+    free = shutil.disk_usage(folder if folder.exists() else Path()).free >> 20
+    reason = getattr(cause, "strerror", cause)
+    return HostError(f"{reason}; the run has stopped, with {free} MiB free in {folder}")
 
 
 def _clear(folder: Path, layout: Layout, baselines: Collection[Path]) -> None:
@@ -254,4 +269,6 @@ def _blaming(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if is_out_of_room(error):
+            raise no_room(folder, error) from error
         raise InputError(f"cannot use {folder} for the results: {error.strerror}") from error

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.core.errors import InputError
+from harness.core.errors import InputError, is_out_of_room
 from harness.core.files import replace_file
 from harness.core.ledger import claim
 from harness.report.baseline import as_baseline
-from harness.report.folder import KEPT_BASELINE, REPORTS
+from harness.report.folder import KEPT_BASELINE, REPORTS, no_room
 from harness.report.junit import as_junit
 from harness.report.kcidb import DEFAULT_ORIGIN, as_kcidb
 from harness.report.ktap import as_ktap
@@ -56,6 +56,8 @@ def write_reports(runs: Sequence[Run], out: Path, origin: str) -> None:
         for name, text in zip(REPORTS, texts, strict=True):
             replace_file(claim(out / name), text)
     except OSError as error:
+        if is_out_of_room(error):
+            raise no_room(out, error) from error
         raise InputError(f"cannot write the reports to {out}: {error.strerror}") from error
 
 

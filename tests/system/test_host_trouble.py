@@ -87,12 +87,19 @@ def with_small_disk(folder, size):
     return ["unshare", "--mount", *user, "sh", "-c", script, str(size), str(folder)]
 
 
-@pytest.mark.parametrize("room", [-8192, 4096, 65536], ids=["config", "console", "recording"])
-def test_the_results_fill_the_disk(perfproof, tmp_path, room):
+@pytest.mark.parametrize(
+    ("room", "jobs"),
+    [(-8192, 1), (8192, 1), (65536, 1), (131072, 2)],
+    ids=["config", "console", "recording", "two jobs"],
+)
+def test_the_results_fill_the_disk(perfproof, tmp_path, room, jobs):
     config = json.loads(perfproof("build", "arm64", "--json").stdout)["config"]
     prefix = with_small_disk(tmp_path / "out", os.path.getsize(config) + room)
-    done = perfproof("test", "arm64", CHECK, "--out", "out", prefix=prefix, status=3)
-    assert "No space left on device" in done.stdout + done.stderr
+    cases = CHECK.partition("[")[0], f"--jobs={jobs}"
+    done = perfproof("test", "arm64", *cases, "--out", "out", prefix=prefix, status=3)
+    assert (done.stdout + done.stderr).count("No space left on device") == 1
+    assert "Traceback" not in done.stdout + done.stderr
+    assert "the run has stopped, with 0 MiB free in" in done.stderr
 
 
 def test_the_cache_has_no_room(perfproof, tmp_path, monkeypatch):

@@ -7,13 +7,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from harness import CheckResult, RunResult
 from harness.cli import perfproof
-from harness.core.errors import InputError
+from harness.core.errors import HostError, InputError
 from harness.core.ledger import LEDGER, claim, claim_anew, discard
 from harness.guest.guest import Evidence
 from harness.inputs.patches import Patch, write_quilt
@@ -251,3 +252,9 @@ def test_a_new_folder_is_not_left_empty(out, tmp_path, is_the_user_s):
         (tmp_path / "results").mkdir()
     clear(None)
     assert [path.name for path in tmp_path.rglob("*")] == ["results"] * is_the_user_s
+
+
+def test_a_full_disk_is_one_message_that_names_the_folder(out):
+    message = rf"^No space left on device; the run has stopped, with \d+ MiB free in {out}$"
+    with pytest.raises(HostError, match=message), results_folder(out, ""):
+        Path("/dev/full").write_text("x")

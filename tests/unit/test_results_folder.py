@@ -18,7 +18,9 @@ from harness.core.errors import HostError, InputError
 from harness.core.ledger import LEDGER, claim, claim_anew, discard
 from harness.guest.guest import Evidence
 from harness.inputs.patches import Patch, write_quilt
+from harness.report.coverage_file import ChangedCode, write_coverage
 from harness.report.folder import clear_step, keep_config, results_folder, step_folder
+from harness.report.lcov import as_coverage_page, as_lcov
 from harness.report.results_file import write_results
 from harness.report.runs import Run
 from harness.services.reports import write_reports
@@ -258,3 +260,29 @@ def test_a_full_disk_is_one_message_that_names_the_folder(out):
     message = rf"^No space left on device; the run has stopped, with \d+ MiB free in {out}$"
     with pytest.raises(HostError, match=message), results_folder(out, ""):
         Path("/dev/full").write_text("x")
+
+
+def test_an_earlier_release_s_coverage_and_proof_are_ours(out):
+    reach = {"kernel/events/core.c": {1: frozenset({"test_a"})}}
+    for name in "with", "without", "0001":
+        put(out, f"{name}/suite.log")
+        write_a_run(out / name)
+    write_quilt([Patch("a", b"text")], out / "0001/patches")
+    write_coverage(ChangedCode([], []), out)
+    put(out, "review.txt", text="I ran perfproof's arm64 checks on Linux 7.3.8")
+    put(out, "lcov.info", text=as_lcov(reach))
+    put(out, "coverage.html", text=as_coverage_page(reach, "arm64", lambda path: "code"))
+    clear(out)
+    assert not any(out.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("cases", "left"), [(["verify"], set()), ([], {"perf.data", "output.txt"})]
+)
+def test_a_recording_beside_unlisted_results_is_ours_only_after_verify(out, cases, left):
+    put(out, "perf.data", "output.txt")
+    write_results(
+        RunResult({"target": "arm64"}, [CheckResult(name, "pass") for name in cases]), out
+    )
+    clear(out)
+    assert contents(out).keys() == left

@@ -3,9 +3,17 @@
 
 import struct
 
-from harness import Between, assert_samples, assert_value
+from harness import Between, assert_each, assert_value
 from harness.guest.actor import AT_FDCWD
-from harness.guest.sources import CYCLES, DUMMY, EXECUTION, WRITES, breakpoint_at
+from harness.guest.sources import (
+    CPU_CLOCK,
+    CYCLES,
+    DUMMY,
+    EXECUTION,
+    TASK_CLOCK,
+    WRITES,
+    breakpoint_at,
+)
 from harness.samples.model import ReadFormat, SampleType
 from harness.samples.uapi import OpenFlag
 
@@ -23,6 +31,41 @@ SYSCTL = "/proc/sys/kernel/perf_"
 RESULT = {"x86": "ax", "arm64": "x0"}
 PR_TASK_PERF_EVENTS_DISABLE, PR_TASK_PERF_EVENTS_ENABLE = 31, 32
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
+INTERRUPTING = {"cpu-clock": CPU_CLOCK, "task-clock": TASK_CLOCK, "cycles": CYCLES}
+# No CPU has more cycles or instructions in a nanosecond.
+FASTEST = 16
+# Those of a tick's system call, after its own number.
+TICK_ARGUMENTS = 0x11, 0x22, 0x33, 0x44, 0x55
+
+
+class Stopwatch:
+    """Bounds by the guest's own clock, which hold however slow the host is."""
+
+    def __init__(self, stage):
+        self._now = stage.observer.now
+        self._start = self._now()
+
+    def most(self):
+        """The nanoseconds so far. This clock and perf's are calibrated apart."""
+        return 1.02 * (self._now() - self._start)
+
+    def at_least(self, burned):
+        """A time that holds what `Actor.burn` gave, and lies within the watch's."""
+        return Between(0.98 * burned, self.most())
+
+
+def one_for_each_period(event, least):
+    """A late interrupt can stand for several periods, so the count gives only the most samples."""
+    return Between(least, event.count() // event.attr.sample_period + 1)
+
+
+def timer_span(event, source, elapsed):
+    """The longest that a clock's timer can have run.
+
+    At a task switch, task-clock stops counting a moment before its timer is stopped. A busy
+    host can stretch that moment to a whole period, so only the time that passed is a bound.
+    """
+    return event.count() if source is CPU_CLOCK else elapsed
 
 
 def take_cpu_1_offline(stage):
@@ -140,6 +183,8 @@ def every_tick(stage, actor, kind=0, **fields):
 
 
 def ticks_in(ring):
-    samples = ring.samples()
-    assert_samples(samples, len(samples))
+    """The ticks' numbers, once the rest of each call's arguments are seen to be whole."""
+    if samples := ring.samples():
+        whole = words(*TICK_ARGUMENTS)
+        assert_each(samples, lambda s: s.raw[24:64] != whole and "a tick has wrong arguments")
     return list(map(tick_of, samples))

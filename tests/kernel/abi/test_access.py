@@ -12,7 +12,7 @@ from harness.guest.sources import CPU_CLOCK, DUMMY, WRITES, breakpoint_at
 from harness.samples.model import SampleType
 from harness.samples.uapi import OpenFlag
 
-from .scenes import USER_MODE, open_path, uprobe, words
+from .scenes import USER_MODE, one_for_each_period, open_path, uprobe, words
 
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 NOBODY, CAP_PERFMON, RLIMIT_MEMLOCK = 1000, 1 << 38, 8
@@ -22,6 +22,7 @@ USER_ONLY = {"exclude_kernel": 1}
 RULES = {
     "user-mode": (USER_ONLY, 2),
     "kernel-mode": ({}, 1),
+    # An interrupt can skid into the kernel, and the sample then has its callchain.
     "kernel-callchain": (USER_ONLY | {"sample_type": SampleType.CALLCHAIN}, 1),
     "physical-address": (USER_ONLY | {"sample_type": SampleType.PHYS_ADDR}, 1),
     "whole-cpu": (USER_ONLY | {"task": -1, "cpu": 1}, 0),
@@ -41,10 +42,10 @@ def pinned_pages(stage, actor):
     return kilobytes * 1024 // stage.page_size
 
 
-def assert_allowed_up_to(stage, highest, attempt):
+def assert_allowed_up_to(stage, highest, attempt, refusals=("EACCES",)):
     for level in (2, 1, 0, -1):
         stage.set(PARANOID, level)
-        expected = ["OK"] if level <= highest else ["EACCES", "EPERM"]
+        expected = ["OK"] if level <= highest else refusals
         assert_answer(f"at perf_event_paranoid {level}", attempt(), *expected)
 
 
@@ -62,7 +63,7 @@ def test_raw_tracepoint_data_needs_the_lowest_level(stage):
     """Only perf_event_paranoid -1 lets a plain user read what sched_switch says of other tasks."""
     plain, source = user(stage), stage.tracepoint("sched/sched_switch")
     fields = {"sample_type": SampleType.RAW, "sample_period": 1, "disabled": 1, **USER_ONLY}
-    assert_allowed_up_to(stage, -1, lambda: stage.attempt(source, 0, by=plain, **fields))
+    assert_allowed_up_to(stage, -1, lambda: stage.attempt(source, 0, by=plain, **fields), ["EPERM"])
 
 
 @pytest.mark.parametrize("kind", ["kprobe", "uprobe", "kernel-watchpoint", "other-user"])
@@ -77,7 +78,11 @@ def test_no_level_allows_probes_or_another_users_task(stage, kind):
     else:
         source = uprobe(stage) if kind == "uprobe" else stage.probe(kind, "find_task_by_vpid")
     fields = {"exclude_kernel": kind != "kernel-watchpoint", "disabled": 1, "cpu": 1}
-    assert_allowed_up_to(stage, NEVER, lambda: stage.attempt(source, task, by=plain, **fields))
+    # Where the level allows the kernel and a whole CPU, the watchpoint itself is refused.
+    refusals = ["EACCES", "EPERM"] if kind == "kernel-watchpoint" else ["EACCES"]
+    assert_allowed_up_to(
+        stage, NEVER, lambda: stage.attempt(source, task, by=plain, **fields), refusals
+    )
 
 
 def test_sigtrap_needs_the_right_to_signal(stage):
@@ -95,7 +100,8 @@ def test_a_plain_user_samples_only_user_mode(stage):
     plain, mask = user(stage), stage.guest.registers.mask([stage.guest.promises.pc])
     wanted = SampleType.IP | SampleType.CALLCHAIN | SampleType.REGS_INTR
     fields = {"sample_period": 200_000, "sample_regs_intr": mask, "exclude_callchain_kernel": 1}
-    ring = stage.open(CPU_CLOCK, 0, by=plain, sample_type=wanted, **fields, **USER_ONLY).map(32)
+    event = stage.open(CPU_CLOCK, 0, by=plain, sample_type=wanted, **fields, **USER_ONLY)
+    ring = event.map(32)
 
     def has_enough():
         plain.tick(500)
@@ -103,8 +109,14 @@ def test_a_plain_user_samples_only_user_mode(stage):
 
     plain.until("the twentieth sample", has_enough)
     samples, user_space = ring.samples(), Between(1, (1 << 63) - 1)
-    assert_samples(samples, Between(20), ip=user_space, misc=USER_MODE, kernel_chain=())
-    assert_samples(samples, len(samples), intr__values={stage.guest.promises.pc: user_space})
+    assert_samples(
+        samples,
+        one_for_each_period(event, 20),
+        ip=user_space,
+        misc=USER_MODE,
+        kernel_chain=(),
+        intr__values={stage.guest.promises.pc: user_space},
+    )
 
 
 def test_a_setuid_program_sheds_its_events(stage):

@@ -43,11 +43,13 @@ from .bpf import (
     attached,
 )
 from .scenes import (
+    KERNEL_MODE,
     LAPS,
     MILLISECOND,
     PR_SET_NAME,
     SLOW,
     TIMES,
+    Stopwatch,
     child_with_copies,
     tick_source,
 )
@@ -63,12 +65,14 @@ UNREGISTER = 1
 def test_a_program_decides_whether_an_overflow_counts(stage, verdict):
     """A program runs at each overflow, in children too, and if it gives 0 there is no sample."""
     actor, fields = stage.actor(), {"sample_period": 2, "inherit": 1, "cpu": 1}
-    program, event = at_breakpoint(stage, actor, verdict=verdict, **fields)
+    program, event = at_breakpoint(
+        stage, actor, verdict=verdict, sample_type=SampleType.TID, **fields
+    )
     ring, child = event.map(), child_with_copies(stage, actor)
     actor.tick(4)
     child.tick(6)
     assert_value("the program's runs and the count", [program.outcome()[0], event.count()], [5, 10])
-    assert_samples(ring.samples(), 5 * verdict)
+    assert_samples(ring.samples(), 5 * verdict, tid=Each([actor.tid] * 2 + [child.tid] * 3))
 
 
 @pytest.mark.parametrize("verdict", [0, 1])
@@ -102,15 +106,17 @@ def test_a_program_reads_its_own_event(stage):
     """bpf_perf_prog_read_value() gives the count at the overflow, and times that are up to date."""
     actor, call = stage.actor(), ("perf_prog_read_value", CONTEXT, BUFFER, 24)
     program, event = at_breakpoint(stage, actor, *call, sample_period=3, read_format=TIMES)
-    burned = actor.burn(10)
+    watch, burned = Stopwatch(stage), actor.burn(10)
     actor.tick(7)
-    times, (_, result, buffer) = Between(0.9 * burned, event.read().enabled), program.outcome()
+    times = Between(0.98 * burned, min(event.read().enabled, watch.most()))
+    _, result, buffer = program.outcome()
     assert_value("the result, count and times", [result, *buffer[:3]], [0, 6, times, times])
 
 
 def test_a_program_reads_a_counter_from_a_map(stage):
     """bpf_perf_event_read_value() and _read() give this CPU's event, and refuse another CPU's."""
     actor, counters = stage.actor(), Map(stage.observer, PERF_EVENT_ARRAY, 4, 3)
+    watch = Stopwatch(stage)
     for cpu in (0, 1):
         counters[cpu] = stage.open(stage.ticks(1), cpu=cpu)
     calls = [
@@ -119,11 +125,12 @@ def test_a_program_reads_a_counter_from_a_map(stage):
         ("perf_event_read", counters, 2),
     ]
     programs = [at_breakpoint(stage, actor, *call)[0] for call in calls]
+    burned = actor.burn(2)
     actor.tick(5, 1)
     actor.tick(1, 0)
     by_value, plain, empty = (program.outcome() for program in programs)
     assert_value("the result and the count", [by_value[1], by_value[2][0]], [0, 5])
-    assert_value("time_enabled and time_running", by_value[2][1:3], (Between(1),) * 2)
+    assert_value("time_enabled and time_running", by_value[2][1:3], (watch.at_least(burned),) * 2)
     assert_value("the results of bpf_perf_event_read()", [plain[1], empty[1]], [5, -errno.ENOENT])
     actor.move_to(0)
     actor.tick(1, 0)
@@ -189,13 +196,15 @@ def test_a_link_gives_its_cookie_and_detaches(stage):
     """A program that a link attaches gets the link's cookie, and stops when the link is closed."""
     actor = stage.actor()
     program = Program(stage.observer, PERF_EVENT, "get_attach_cookie", CONTEXT, verdict=0)
-    event = stage.open(tick_source(stage, "breakpoint"), actor, sample_period=1)
+    event = stage.open(
+        tick_source(stage, "breakpoint"), actor, sample_period=1, sample_type=SampleType.READ
+    )
     ring, link = event.map(), program.link(event, 0x123456789)
     actor.tick(2)
     stage.observer.do("close", link)
     actor.tick(3)
     assert_value("the runs and the cookie", program.outcome()[:2], (2, 0x123456789))
-    assert_samples(ring.samples(), 3)
+    assert_samples(ring.samples(), 3, count=Each([3, 4, 5]))
 
 
 def test_a_program_must_fit_its_event(stage):
@@ -255,16 +264,19 @@ def test_a_program_reads_a_tasks_event_only_in_that_task(stage):
 
 
 @pytest.mark.cpu(has=["pmu"])
-def test_a_program_reads_a_running_counter(stage):
+def test_a_program_reads_a_running_counter(stage, cycles_of):
     """bpf_perf_event_read_value() gives a counter's value up to that moment, and its times."""
     actor, counters = stage.actor(), Map(stage.observer, PERF_EVENT_ARRAY, 4, 2)
     counters[1] = event = stage.open(CYCLES, cpu=1, read_format=TIMES)
     program, _ = at_breakpoint(stage, actor, "perf_event_read_value", counters, 1, BUFFER, 24)
-    before = event.read()
+    watch, before = Stopwatch(stage), event.read()
     actor.do("spin", LAPS, 1, 0)
     actor.tick()
     (_, result, buffer), after = program.outcome(), event.read()
-    count = Between(before.values[0] + LAPS / 10, after.values[0])
+    # A CPU's event also counts whatever else wakes there.
+    loop = cycles_of(LAPS, watch, LAPS)
+    assert_value("the cycles between two reads", after.values[0] - before.values[0], loop)
+    count = Between(before.values[0] + loop.low, after.values[0])
     times = Between(before.enabled + 1, after.enabled)
     assert_value("the result, count and times", [result, *buffer[:3]], [0, count, times, times])
 
@@ -277,7 +289,7 @@ def test_a_program_decides_whether_a_tracepoint_counts(stage, verdict):
     ring = event.map()
     actor.do("prctl", PR_SET_NAME, "renamed")
     assert_value("the runs and the count", [program.outcome()[0], event.count()], [1, verdict])
-    assert_samples(ring.samples(), verdict)
+    assert_samples(ring.samples(), verdict, misc=KERNEL_MODE)
 
 
 def test_a_report_of_a_program_follows_a_loss(stage):
@@ -301,7 +313,7 @@ def test_each_function_of_a_program_is_reported(stage):
     ring = stage.open(DUMMY, actor, ksymbol=1).map()
     Program(actor, PERF_EVENT, name="caller", calls=True)
     records = ring.side_band()
-    assert_records(records, "KSYMBOL " * 2, flags=0, len=Between(1))
+    assert_records(records, "KSYMBOL " * 2, flags=0, len=Between(1, stage.page_size))
     assert_value(
         "the number of addresses and names",
         [len({r.addr for r in records}), len({r.name for r in records})],

@@ -23,7 +23,7 @@ from .bpf import (
     attached,
     without_marker,
 )
-from .scenes import code_breakpoint, words
+from .scenes import KERNEL_MODE, code_breakpoint, words
 
 pytestmark = pytest.mark.needs(config="BPF_EVENTS")
 
@@ -52,22 +52,21 @@ def stack_beside_a_callchain(stage):
     )
 
 
+@pytest.mark.may_crash
 def test_get_stack_leaves_the_samples_callchain_alone(stage):
     """On an event with callchains, the program and the sample both get the user's frames."""
     ring, buffer, frames = stack_beside_a_callchain(stage)
-    samples = ring.samples()
     assert_value("the buffer's frames", without_marker(buffer)[:3], frames)
+    samples = ring.samples()
     assert_samples(samples, 1, user_chain=Each((*frames, *s.user_chain[3:]) for s in samples))
 
 
-@pytest.mark.known_bug(
-    "the first frame: expected [0-9a-fx]+, got 0xfffffffffffffe00",
-    "bpf_get_stack() gives PERF_CONTEXT_USER as a frame",
-)
+@pytest.mark.may_crash
 def test_get_stack_has_no_context_marker(stage):
     """On an event with callchains too, a user stack from bpf_get_stack() starts with the IP."""
     _, buffer, frames = stack_beside_a_callchain(stage)
     assert_value("the first frame", buffer[0], frames[0])
+    assert_value("the buffer's frames", without_marker(buffer)[:3], frames)
 
 
 def test_get_stack_can_give_build_ids(stage):
@@ -121,7 +120,7 @@ def test_get_stack_skips_kernel_frames(stage, skip):
     ring = attached(stage, source, actor, program, sample_type=SampleType.CALLCHAIN).map()
     actor.do("getsid", actor.pid)
     samples, (_, size, buffer) = ring.samples(), program.outcome()
-    assert_samples(samples, 1)
+    assert_samples(samples, 1, misc=KERNEL_MODE)
     frames = samples[0].kernel_chain[skip : skip + 2]
     assert_value(
         "the size and the frames", [size, buffer[: len(frames)]], [8 * len(frames), frames]

@@ -9,16 +9,12 @@ from harness import Between, Each, assert_samples, assert_value
 from harness.guest.sources import BRANCHES, CYCLES, INSTRUCTIONS
 from harness.samples.model import ReadFormat, SampleType
 
-from .scenes import USER_MODE, join
+from .scenes import KERNEL_MODE, OVERHEAD, USER_MODE, join, one_for_each_period
 
 pytestmark = pytest.mark.cpu(has=["pmu"])
 
 EXACT_IP, PERIOD = 1 << 14, 10_007
 MONOTONIC = {"use_clockid": 1, "clockid": time.CLOCK_MONOTONIC}
-ONE_BEHIND = pytest.mark.known_bug(
-    r"the leader's first count: expected .*, got \d{1,4}$",
-    "A precise sample's own count is a period behind",
-)
 
 
 def enough_in_the_loop(stage, actor, event, ring):
@@ -49,7 +45,7 @@ def test_a_counters_sample_has_each_field(stage, precise):
     ring, start = event.map(), thread.now()
     assert_samples(
         enough_in_the_loop(stage, thread, event, ring),
-        Between(5),
+        one_for_each_period(event, 5),
         **dict.fromkeys(("identifier", "id", "stream_id"), event.id),
         misc=USER_MODE | (EXACT_IP if precise else 0),
         pid=actor.pid,
@@ -79,7 +75,7 @@ def test_batched_records_keep_their_time(stage, precise, clock):
         actor.do("spin", 100_000, 1, loop)
         actor.tick()
     event.disable()
-    assert_samples(marks.samples(), 3)
+    assert_samples(marks.samples(), 3, misc=KERNEL_MODE)
     times = [sample.time for sample in marks.samples()]
     for loop, start, end in zip(loops, times, times[1:], strict=False):
         samples = ring.samples().within(loop, at_least=1)
@@ -89,9 +85,7 @@ def test_batched_records_keep_their_time(stage, precise, clock):
 
 
 @pytest.mark.cpu(has=["exact-counts"])
-@pytest.mark.parametrize(
-    "precise", [0, pytest.param(2, marks=ONE_BEHIND)], ids=["plain", "precise"]
-)
+@pytest.mark.parametrize("precise", [0, 2], ids=["plain", "precise"])
 def test_a_counters_sample_has_its_groups_counts(stage, precise):
     """From one sample to the next, a leader has counted its period and its sibling half as many."""
     actor, wanted = stage.actor(), SampleType.IP | SampleType.READ
@@ -104,12 +98,14 @@ def test_a_counters_sample_has_its_groups_counts(stage, precise):
     leader.disable()
     # All of them, since one whose skid reaches into an interrupt has no address in the loop.
     samples = ring.samples().where(lambda _: True, at_least=1)
-    instructions, branches = samples[0].counts.values
-    assert_value("the leader's first count", instructions, Between(PERIOD, PERIOD + 100))
-
-    def near(value):
-        return Between(value - 100, value + 100)
-
-    laps = [number * PERIOD for number in range(len(samples))]
-    expected = Each([near(instructions + n), near(branches + n / 2)] for n in laps)
+    first = samples[0].counts.values[1]
+    assert_value(
+        "the sibling's first count", first, Between(PERIOD / 2 - OVERHEAD / 2, PERIOD / 2 + 100)
+    )
+    ends = [number * PERIOD for number in range(1, len(samples) + 1)]
+    siblings = (first + (end - PERIOD) / 2 for end in ends)
+    expected = Each(
+        [Between(end, end + 100), Between(sibling - 100, sibling + 100)]
+        for end, sibling in zip(ends, siblings, strict=True)
+    )
     assert_samples(samples, 29, counts__values=expected)

@@ -5,15 +5,18 @@ import pytest
 
 from harness import Between, assert_answer, assert_samples, assert_value
 from harness.guest.sources import BRANCHES, CYCLES, INSTRUCTIONS
-from harness.samples.model import ReadFormat
+from harness.samples.model import ReadFormat, SampleType
 from harness.samples.uapi import Ioctl
 
 from .scenes import (
+    FASTEST,
     LAPS,
     MOST_COUNTERS,
     OVERHEAD,
     SLOW,
     TIMES,
+    Stopwatch,
+    one_for_each_period,
     spin_in_turns,
     take_turns,
     together,
@@ -64,25 +67,26 @@ def test_user_and_kernel_counts_add_up(stage):
     both = stage.open(INSTRUCTIONS, actor, exclude_kernel=0, read_format=ReadFormat.GROUP)
     stage.open(INSTRUCTIONS, actor, group=both)
     stage.open(INSTRUCTIONS, actor, group=both, exclude_kernel=0, exclude_user=1)
+    watch = Stopwatch(stage)
     actor.do("spin", LAPS // 10, 10, 0)
     actor.settle()
     total, user, kernel = both.read().values
     assert_value("the user-only count", user, Between(2 * LAPS, 2 * LAPS + OVERHEAD))
-    assert_value("the kernel-only count", kernel, Between(1000))
+    assert_value("the kernel-only count", kernel, Between(1000, FASTEST * watch.most()))
     assert_value(
         "the count of both modes", total, Between(user + 0.9 * kernel, user + 1.1 * kernel)
     )
 
 
-def test_a_counter_stands_still_unless_its_task_runs_in_its_mode(stage):
+def test_a_counter_stands_still_unless_its_task_runs_in_its_mode(stage, cycles_of):
     """A counter does not move for another task, while disabled, or with every mode excluded."""
-    actor, other = stage.actor(), stage.actor()
+    actor, other, watch = stage.actor(), stage.actor(), Stopwatch(stage)
     event = stage.open(CYCLES, actor)
     nowhere = stage.attempt(CYCLES, actor, exclude_user=1, exclude_hv=1)
     actor.do("spin", LAPS, 1, 0)
     actor.settle()
     first = event.count()
-    assert_value("the cycles of a million laps", first, Between(LAPS / 10))
+    assert_value("the cycles of a million laps", first, cycles_of(LAPS, watch))
     other.do("spin", LAPS, 1, 0)
     assert_value("the count after another task ran", event.count(), first)
     event.disable()
@@ -108,23 +112,22 @@ def test_inherited_counters_add_up(stage):
     assert_value("the count after one has exited", event.count(), expected)
 
 
-def test_a_counter_joins_a_software_leader(stage):
+def test_a_counter_joins_a_software_leader(stage, cycles_of):
     """A group of software events still counts in all members once a counter has joined."""
     actor = stage.actor()
     leader = stage.open(stage.ticks(0), actor, read_format=ReadFormat.GROUP)
     stage.open(stage.ticks(1), actor, group=leader)
     actor.tick(2, 0)
+    watch = Stopwatch(stage)
     stage.open(CYCLES, actor, group=leader)
     leader.enable(group=True)
     actor.tick(3, 0)
     actor.tick(4, 1)
     actor.do("spin", LAPS, 1, 0)
-    assert_value("the group's counts", leader.read().values, [5, 4, Between(LAPS / 10)])
+    counts = leader.read().values
+    assert_value("the group's counts", counts, [5, 4, cycles_of(LAPS, watch, 3 * OVERHEAD)])
 
 
-@pytest.mark.known_bug(
-    "the leader's count: expected 3, got 0", "A counter that joins a group disables it again"
-)
 def test_a_group_stays_enabled_when_a_counter_joins(stage):
     """A software event that an ioctl has enabled counts on when a counter joins its group."""
     actor = stage.actor()
@@ -133,6 +136,10 @@ def test_a_group_stays_enabled_when_a_counter_joins(stage):
     stage.open(CYCLES, actor, group=leader)
     actor.tick(3)
     assert_value("the leader's count", leader.count(), 3)
+    leader.enable()
+    leader.ioctl(Ioctl.RESET)
+    actor.tick(2)
+    assert_value("its count after another enable and a reset", leader.count(), 2)
 
 
 def own_counter(stage, actor, **fields):
@@ -165,11 +172,8 @@ def test_a_task_reads_its_counter_without_a_system_call(stage, period):
     )
 
 
-def test_only_a_task_with_an_event_may_read_a_counter(native, request):
+def test_only_a_task_with_an_event_may_read_a_counter(native):
     """Reading a counter directly faults before and after an event, and in another task."""
-    if native.guest.registers.name == "arm64":
-        reason = "On arm64, the next task may read the counters too"
-        request.applymarker(pytest.mark.known_bug("in another task on that CPU: .* got OK", reason))
     actor, other = native.actor(), native.actor()
     assert_answer("before there is an event", actor.dare("counter", 0), "EFAULT")
     event = own_counter(native, actor)
@@ -182,43 +186,47 @@ def test_only_a_task_with_an_event_may_read_a_counter(native, request):
     assert_answer("after the event", actor.dare("counter", 0), "EFAULT")
 
 
-def test_a_task_cannot_read_what_another_has_counted(native):
+def test_a_task_cannot_read_what_another_has_counted(native, cycles_of):
     """The counters that a task's event does not use read 0, after another task used them."""
     actor, other = native.actor(), native.actor()
     ring = own_counter(native, actor).map(0)
-    events = [native.open(CYCLES, other) for _ in range(4)]
+    watch, events = Stopwatch(native), [native.open(CYCLES, other) for _ in range(4)]
     other.do("spin", LAPS, 1, 0)
-    assert_value("the other task's count", events[-1].count(), Between(LAPS / 10))
+    assert_value("the other task's count", events[-1].count(), cycles_of(LAPS, watch))
     # Counter 0 may be the watchdog's or its own.
     numbers = {1, 2} - {ring.page().index - 1}
     assert_value("the unused counters", {actor.do("counter", number) for number in numbers}, {0})
 
 
-def test_a_counter_starts_at_an_exec(stage):
+def test_a_counter_starts_at_an_exec(stage, cycles_of):
     """With enable_on_exec, a child's counter stands still until its exec, and then runs."""
     parent = stage.actor()
     event = stage.open(CYCLES, parent, inherit=1, disabled=1, enable_on_exec=1, read_format=TIMES)
     child = parent.fork()
     child.do("spin", LAPS, 1, 0)
     assert_value("the count before the exec", event.count(), 0)
+    watch = Stopwatch(stage)
     child.do("exec", stage.program)
     child.do("spin", LAPS, 1, 0)
     child.exit()
     counts = event.read()
-    assert_value("the count after it", counts.values[0], Between(LAPS / 10))
+    # The C library starts up first.
+    assert_value("the count after it", counts.values[0], cycles_of(LAPS, watch, LAPS // 5))
     assert_value("time_running", counts.running, counts.enabled)
 
 
-def test_children_inherit_events_of_several_pmus(stage):
+def test_children_inherit_events_of_several_pmus(stage, cycles_of):
     """Related tasks that take turns count on each PMU, whichever was opened first."""
-    parent = stage.actor()
+    parent, watch = stage.actor(), Stopwatch(stage)
     cycles = stage.open(CYCLES, parent, inherit=1)
     ticks = stage.open(stage.ticks(), parent, inherit=1, pinned=1)
     first, second = parent.fork(), parent.fork()
     take_turns({parent: 10, first: 20, second: 40})
     spin_in_turns(parent, first, LAPS // 10, 5)
     assert_value(
-        "the ticks and the cycles", [ticks.count(), cycles.count()], [70, Between(LAPS / 10)]
+        "the ticks and the cycles",
+        [ticks.count(), cycles.count()],
+        [70, cycles_of(LAPS, watch, 20 * OVERHEAD)],
     )
 
 
@@ -253,10 +261,12 @@ def test_a_running_groups_counters_are_changed_one_by_one(stage):
     await_progress("the sibling without its leader", sibling)
 
 
+@pytest.mark.may_crash
 def test_a_refused_event_leaves_a_running_one_alone(stage):
     """A counter goes on sampling after the driver has refused other events."""
     actor, period = stage.actor(), stage.guest.periods["cycles"]
-    ring = stage.open(CYCLES, actor, sample_period=period).map()
+    event = stage.open(CYCLES, actor, sample_period=period, sample_type=SampleType.TID)
+    ring = event.map()
     # One at a time, since a count of users that goes wrong does harm only at zero.
     for _ in range(3):
         leader = stage.open(CYCLES, actor, disabled=1)
@@ -268,4 +278,4 @@ def test_a_refused_event_leaves_a_running_one_alone(stage):
             stage.observer.do("close", fd)
         least = len(ring.samples()) + 5
         actor.until("five more samples", lambda n=least: actor.burn(3) and len(ring.samples()) >= n)
-    assert_samples(ring.samples(), Between(15))
+    assert_samples(ring.samples(), one_for_each_period(event, 15), tid=actor.tid)

@@ -26,8 +26,8 @@ from .scenes import (
     MILLISECOND,
     PR_TASK_PERF_EVENTS_DISABLE,
     PR_TASK_PERF_EVENTS_ENABLE,
-    SLOW,
     TIMES,
+    Stopwatch,
     take_turns,
     tick_source,
 )
@@ -87,15 +87,17 @@ def test_an_event_is_read_and_changed_while_its_task_runs(stage):
     """From another CPU, reads of a running task's clock go up, and disabling it stops them."""
     actor = stage.actor()
     actor.start("burn", 40 * MILLISECOND)
+    watch = Stopwatch(stage)
     event = stage.open(TASK_CLOCK, actor, read_format=TIMES)
     reads = [event.read() for _ in range(3)]
     event.disable()
     reads.append(event.read())
+    most = watch.most()
     actor.finish()
     assert_value("the count after disabling", event.read(), reads[-1])
     for before, after in itertools.pairwise(reads):
-        assert_value("a later count", after.values[0], Between(before.values[0]))
-        assert_value("a later time_enabled", after.enabled, Between(before.enabled))
+        assert_value("a later count", after.values[0], Between(before.values[0], most))
+        assert_value("a later time_enabled", after.enabled, Between(before.enabled, most))
         assert_value("time_running", after.running, after.enabled)
 
 
@@ -118,10 +120,13 @@ def test_every_read_format(stage, group):
         event = stage.open(PAGE_FAULTS, actor, read_format=bits, exclude_kernel=1, disabled=1)
         events.append((event, [stage.open(DUMMY, actor, group=event)] if group else []))
     memory = actor.allocate(9 * stage.page_size)
-    # The first faults in the code that does the touching.
+    # The first of each faults in its own code.
     actor.do("touch", memory, 1, 0)
+    actor.burn(1)
+    watch = Stopwatch(stage)
     stage.observer.do("prctl", PR_TASK_PERF_EVENTS_ENABLE)
     actor.do("touch", memory + stage.page_size, 8, stage.page_size)
+    times = watch.at_least(actor.burn(1))
     for event, siblings in events:
         asked, counts = ReadFormat(event.attr.read_format), event.read()
         assert_value("the values", counts.values, [Between(8, 12), 0][: 1 + group])
@@ -131,19 +136,23 @@ def test_every_read_format(stage, group):
             assert_value("the lost counts", counts.lost, [0] * (1 + group))
         for name, value in (("time_enabled", counts.enabled), ("time_running", counts.running)):
             if value is not None:
-                assert_value(name, value, Between(1000, 60 * SLOW))
+                assert_value(name, value, times)
     size = 8 * (9 if group else 5)
     short = stage.observer.attempt("read", event.fd, stage.observer.data_address, size - 8)
     assert_answer("read() with a word too little room", short, "ENOSPC")
 
 
-@pytest.mark.known_bug("the clock's count", "A clock that joins a running group does not start")
 def test_a_clock_counts_as_soon_as_it_joins_a_group(stage):
     """A clock that is opened as the sibling of a running software event counts from then on."""
-    actor = stage.actor()
-    clock = stage.open(CPU_CLOCK, cpu=1, group=stage.open(PAGE_FAULTS, cpu=1))
+    actor, leader, watch = stage.actor(), stage.open(PAGE_FAULTS, cpu=1), Stopwatch(stage)
+    clock = stage.open(CPU_CLOCK, cpu=1, group=leader)
     burned = actor.burn(5)
-    assert_value("the clock's count", clock.count(), Between(0.9 * burned))
+    assert_value("the clock's count", clock.count(), watch.at_least(burned))
+    leader.disable()
+    before, watch = clock.count(), Stopwatch(stage)
+    leader.enable()
+    burned = actor.burn(5)
+    assert_value("its count since a new start", clock.count() - before, watch.at_least(burned))
 
 
 def test_a_group_is_read_in_the_order_that_it_was_opened(stage):
@@ -222,13 +231,19 @@ def test_a_count_outlives_its_task(stage):
     assert_value("a later read", single.read(), last)
 
 
-def test_perf_stat_counts_a_program(guest):
-    """`perf stat` reports CPU time and page faults for a program that has exited."""
-    said = guest.run("perf", "stat", "-x,", "-e", "task-clock,page-faults", "true").stderr.decode()
+def test_perf_stat_counts_a_program(native):
+    """`perf stat` gives a program some of the time that passed, and no more faults than pages."""
+    command, watch = ["perf", "stat", "-x,", "-e", "task-clock,page-faults"], Stopwatch(native)
+    said = native.guest.run(*command, "true").stderr.decode()
     rows = [line.split(",") for line in said.splitlines() if "," in line]
     assert_value("the number of perf stat's rows", len(rows), 2)
     for count, _, name, *_ in rows:
-        assert re.fullmatch(r"[\d.]*[1-9][\d.]*", count), f"perf stat gave {count} for {name}"
+        assert re.fullmatch(r"[\d.]+", count), f"perf stat gave {count} for {name}"
+    (time, unit, *_), (faults, *_) = rows
+    nanoseconds = float(time) * (MILLISECOND if unit == "msec" else 1)
+    assert_value("perf stat's task-clock", nanoseconds, Between(1000, watch.most()))
+    # At least its code, data and stack. All of BusyBox is a few MiB.
+    assert_value("perf stat's page-faults", int(faults), Between(3, (4 << 20) // native.page_size))
 
 
 def test_time_passes_only_while_an_enabled_events_task_runs(stage):
@@ -238,12 +253,12 @@ def test_time_passes_only_while_an_enabled_events_task_runs(stage):
     event = stage.open(DUMMY, actor, read_format=TIMES, disabled=1)
     actor.burn(2)
     assert_value("the times before enabling", event.read()[1:3], (0, 0))
-    start = stage.observer.now()
+    watch = Stopwatch(stage)
     event.enable()
     burned = actor.burn(30)
     actor.settle()
-    first, elapsed = event.read(), stage.observer.now() - start
-    assert_value("time_enabled", first.enabled, Between(0.9 * burned, 1.02 * elapsed))
+    first = event.read()
+    assert_value("time_enabled", first.enabled, watch.at_least(burned))
     assert_value("time_running", first.running, first.enabled)
     assert_value("the times while the task sleeps", event.read(), first)
     event.disable()
@@ -260,11 +275,14 @@ def test_a_siblings_time_stops_with_its_leader(stage):
     sibling = stage.open(TASK_CLOCK, actor, group=leader, read_format=TIMES)
     actor.burn(2)
     assert_value("the sibling's count and times", sibling.read()[:3], ([0], 0, 0))
+    watch = Stopwatch(stage)
     leader.enable()
     burned = actor.burn(5)
     leader.disable()
     stopped = sibling.read()
-    assert_value("the sibling's time_running", stopped.running, Between(0.9 * burned))
+    assert_value("the sibling's time_running", stopped.running, watch.at_least(burned))
+    assert_value("the sibling's time_enabled", stopped.enabled, stopped.running)
+    assert_value("the sibling's count", stopped.values[0], watch.at_least(burned))
     actor.burn(2)
     assert_value("the sibling's times with the leader disabled again", sibling.read(), stopped)
 
@@ -277,13 +295,13 @@ def test_the_clocks_count_cpu_time(stage):
         "task-clock": stage.open(TASK_CLOCK, actor),
         "cpu-clock": stage.open(CPU_CLOCK, actor),
     }
-    start = stage.observer.now()
+    watch = Stopwatch(stage)
     burned = actor.burn(30)
     actor.settle()
-    elapsed = stage.observer.now() - start
+    expected = watch.at_least(burned)
     stage.observer.do("nap", 1, 20_000)
     for name, event in events.items():
-        assert_value(name, event.count(), Between(0.9 * burned, 1.02 * elapsed))
+        assert_value(name, event.count(), expected)
 
 
 def test_page_faults_are_counted_by_kind_and_mode(stage):
@@ -322,11 +340,11 @@ def test_time_starts_when_a_running_task_enables_its_event(stage):
     running = stage.open(DUMMY, 0, by=actor)
     event = stage.open(TASK_CLOCK, 0, by=actor, disabled=1, read_format=TIMES)
     actor.burn(20)
-    start = actor.now()
+    watch = Stopwatch(stage)
     event.enable()
     burned = actor.burn(3)
     event.disable()
-    expected = Between(0.9 * burned, 1.02 * (actor.now() - start))
+    expected = watch.at_least(burned)
     running.close()
     actor.burn(10)
     assert_value("the count and the times", event.read()[:3], ([expected], expected, expected))

@@ -53,7 +53,9 @@ def test_a_kretprobe_has_the_functions_result(stage):
     assert_answer("getsid() of no task", actor.attempt("getsid", NO_SUCH_TASK), "ESRCH")
     actor.do("getsid", actor.pid)
     samples = ring.samples()
-    assert_samples(samples, 2, intr__values=Each([{name: 0}, {name: Between(1 << 63)}]))
+    assert_samples(
+        samples, 2, intr__values=Each([{name: 0}, {name: Between(1 << 63, 2**64 - 4096)}])
+    )
     assert_each(
         samples,
         lambda s: "getsid" not in (at := symbols.describe(s.ip)) and f"the sample is in {at}",

@@ -12,6 +12,7 @@ from harness.samples.uapi import Ioctl
 from .scenes import (
     PR_TASK_PERF_EVENTS_DISABLE,
     TIMES,
+    Stopwatch,
     child_with_copies,
     keep_its_own_events,
     other_abi,
@@ -117,7 +118,7 @@ def test_a_group_that_grew_after_a_fork_is_not_summed(stage):
 @pytest.mark.parametrize("read_format", [TIMES, TIMES | ReadFormat.GROUP], ids=["single", "group"])
 def test_childrens_times_are_added(stage, read_format):
     """An inherited event's times hold those of its children, living and dead."""
-    parent = stage.actor()
+    parent, watch = stage.actor(), Stopwatch(stage)
     event = stage.open(TASK_CLOCK, parent, inherit=1, read_format=read_format)
     living, dead = parent.fork(), parent.fork()
     burned = living.burn(15) + dead.burn(15)
@@ -125,14 +126,12 @@ def test_childrens_times_are_added(stage, read_format):
     parent.settle()
     living.settle()
     counts = event.read()
-    assert_value("time_enabled", counts.enabled, Between(0.9 * burned))
+    # They share a CPU.
+    assert_value("time_enabled", counts.enabled, watch.at_least(burned))
     assert_value("time_running", counts.running, counts.enabled)
-    assert_value("task-clock", counts.values[0], Between(0.9 * burned, 1.1 * counts.enabled))
+    assert_value("task-clock", counts.values[0], Between(0.98 * burned, 1.02 * counts.enabled))
 
 
-@pytest.mark.known_bug(
-    "the child's time_enabled: expected at least", "An exiting child's time_enabled is stale"
-)
 def test_an_exited_childs_time_counts_where_its_event_never_ran(stage):
     """time_enabled keeps the time that a child spent on another CPU than the event's."""
     parent = stage.actor()
@@ -140,11 +139,12 @@ def test_an_exited_childs_time_counts_where_its_event_never_ran(stage):
     keep_its_own_events(stage, parent)
     child = parent.fork()
     parent.settle()
-    before, burned = event.read(), child.burn(30)
+    watch, before, burned = Stopwatch(stage), event.read(), child.burn(30)
     child.exit()
     after = event.read()
     assert_value("time_running", after.running, 0)
-    assert_value("the child's time_enabled", after.enabled - before.enabled, Between(0.9 * burned))
+    added = after.enabled - before.enabled
+    assert_value("the child's time_enabled", added, watch.at_least(burned))
 
 
 def test_inherit_stat_reports_each_childs_own_count(stage):
@@ -169,18 +169,17 @@ def test_inherit_stat_reports_each_childs_own_count(stage):
         counts__values=Each([[17], [31]]),
         counts__ids=[event.id],
     )
+    assert_value("the count", event.count(), 48)
 
 
-@pytest.mark.known_bug(
-    r"expected \[\], got \['READ'\]", "With inherit_stat, an exit on another CPU stalls a ring"
-)
 def test_a_cpus_ring_is_written_only_there(stage):
     """A ring takes one writer at a time, so a child's exit on another CPU writes nothing to it."""
     parent, fields = stage.actor(), {"inherit": 1, "inherit_stat": 1, "sample_id_all": 1}
     ring = stage.open(DUMMY, parent, cpu=0, sample_type=SampleType.CPU, **fields).map()
     child_with_copies(stage, parent).exit()
     elsewhere = [record.kind for record in ring.side_band() if record.sample_cpu != 0]
-    assert_value("the records from another CPU", elsewhere, [])
+    assert_value("the READ records from another CPU", elsewhere.count("READ"), 0)
+    assert_value("the records from another CPU", [k for k in elsewhere if k != "READ"], [])
 
 
 def test_exec_enables_an_event_once(stage):
@@ -206,14 +205,13 @@ def test_time_starts_at_the_exec_that_enables(stage):
     actor = stage.actor()
     event = stage.open(DUMMY, actor, disabled=1, enable_on_exec=1, read_format=TIMES)
     actor.burn(30)
-    start = stage.observer.now()
+    watch = Stopwatch(stage)
     actor.do("exec", stage.program)
-    counts, elapsed = event.read(), stage.observer.now() - start
-    assert_value("time_enabled", counts.enabled, Between(1, 1.02 * elapsed))
+    burned, counts = actor.burn(3), event.read()
+    assert_value("time_enabled", counts.enabled, watch.at_least(burned))
     assert_value("time_running", counts.running, counts.enabled)
 
 
-@pytest.mark.known_bug("the two counts", "inherit_stat mixes the counts of different events")
 def test_inherit_stat_keeps_each_count_with_its_event(stage):
     """Where parent and child swap events with inherit_stat, no count moves to another event."""
     parent, fields = stage.actor(), {"inherit": 1, "inherit_stat": 1}
@@ -238,9 +236,6 @@ def test_remove_on_exec_ends_only_that_event(stage):
     assert_value("the counts after the parent's", [kept.count(), removed.count()], [161, 41])
 
 
-@pytest.mark.known_bug(
-    "the count after prctl", "A child's exec takes an event out of prctl()'s reach"
-)
 def test_prctl_stops_an_event_whose_copy_exec_has_removed(stage):
     """After children have called exec, prctl() still stops an event with remove_on_exec."""
     parent = stage.actor()
@@ -253,6 +248,7 @@ def test_prctl_stops_an_event_whose_copy_exec_has_removed(stage):
         child.exit()
     stage.observer.do("prctl", PR_TASK_PERF_EVENTS_DISABLE)
     before = event.count()
+    assert_value("the count of all turns", before, 24 + 18)
     parent.tick(5)
     assert_value("the count after prctl()", event.count(), before)
 
@@ -269,9 +265,6 @@ def test_a_sibling_counts_on_when_exec_removes_its_leader(stage):
     assert_value("the sibling's count", sibling.count(), 5)
 
 
-@pytest.mark.known_bug(
-    "the counts after the exec", "A group's read loses a child whose leader exec has removed"
-)
 def test_a_groups_count_stays_when_exec_removes_a_childs_leader(stage):
     """What a child's sibling has counted is in the group's read, also after its leader has gone."""
     parent = stage.actor()
@@ -285,9 +278,6 @@ def test_a_groups_count_stays_when_exec_removes_a_childs_leader(stage):
     assert_value("the counts after the exec", leader.read().values, [0, 5])
 
 
-@pytest.mark.known_bug(
-    r"WARNING.* event_function\b", "A new period for a removed event makes the kernel warn"
-)
 def test_a_removed_event_takes_no_part_in_a_new_period(boot):
     """PERF_EVENT_IOC_PERIOD does nothing to an event that exec has removed from a running task."""
     guest = boot()

@@ -5,8 +5,8 @@ from mmap import MAP_PRIVATE, PROT_EXEC
 
 import pytest
 
-from harness import Between, assert_records, assert_value
-from harness.guest.sources import DUMMY
+from harness import assert_records, assert_value
+from harness.guest.sources import DUMMY, SWITCHES
 from harness.samples.model import SampleType
 
 from .bpf import PERF_EVENT, Program
@@ -33,6 +33,7 @@ def map_code(stage, actor):
 def fork_and_exit(stage, actor):
     actor.fork()
     actor.exit()
+    return 2
 
 
 def unshare(stage, actor):
@@ -50,10 +51,13 @@ def load_program(stage, actor):
 
 
 def sleep(stage, actor):
+    switches = stage.open(SWITCHES, actor)
     actor.do("nap", 2, 300)
     actor.settle()
+    return 2 * max(3, switches.count())
 
 
+# Each gives the number of its records, where that is not 1.
 DEEDS = {
     "comm": rename,
     "mmap": map_code,
@@ -84,9 +88,9 @@ def test_each_listener_gets_the_same_record(stage, bit):
         for layout in LAYOUTS
     ]
     rings = [event.map() for event in events]
-    DEEDS[bit](stage, actor)
+    number = DEEDS[bit](stage, actor) or 1
     first, *others = found = [ring.side_band() for ring in rings]
-    assert_value("the number of records", len(first), Between(1))
+    assert_value("the number of records", len(first), number)
     for records in others:
         assert_value(
             "another event's records", [*map(own_fields, records)], [*map(own_fields, first)]

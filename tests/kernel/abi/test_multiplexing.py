@@ -10,7 +10,17 @@ from harness.guest.actor import AT_FDCWD
 from harness.guest.sources import CYCLES
 from harness.samples.model import SampleType
 
-from .scenes import LAPS, MILLISECOND, MOST_COUNTERS, TIMES, free_counters, in_cgroup, join
+from .scenes import (
+    LAPS,
+    MILLISECOND,
+    MOST_COUNTERS,
+    OVERHEAD,
+    TIMES,
+    Stopwatch,
+    free_counters,
+    in_cgroup,
+    join,
+)
 
 pytestmark = pytest.mark.cpu(has=["pmu"])
 
@@ -23,6 +33,20 @@ def await_turns(actor, events):
         return all(c.values[0] and 0 < c.running < c.enabled for c in (e.read() for e in events))
 
     actor.until("a turn for each event", all_have_counted_and_waited)
+
+
+def assert_they_share(stage, actor, events, counters):
+    """The events keep so many counters busy, for as long as the actor runs."""
+    await_turns(actor, events)
+    watch, before = Stopwatch(stage), [event.read() for event in events]
+    burned = actor.burn(20)
+    pairs = list(zip(before, [event.read() for event in events], strict=True))
+    span = watch.at_least(burned)
+    enabled = [new.enabled - old.enabled for old, new in pairs]
+    assert_value("each time_enabled", enabled, [span] * len(events))
+    running = sum(new.running - old.running for old, new in pairs)
+    expected = Between(counters * span.low, counters * span.high)
+    assert_value("the sum of time_running", running, expected)
 
 
 def test_too_many_events_take_turns(stage, this_cpu):
@@ -45,7 +69,7 @@ def test_too_many_events_take_turns(stage, this_cpu):
         for field in (lambda c: c.enabled, lambda c: c.running, lambda c: c.values[0])
     )
     assert_value("each time_enabled", enabled, [span] * len(events))
-    assert_value("the sum of time_running", sum(running), Between(0.5 * free * span, free * span))
+    assert_value("the sum of time_running", sum(running), free * span)
     if "exact-counts" in this_cpu.has:
         whole = free * (end.values[0] - start.values[0])
         assert_value("the sum of the counts", sum(counted), Between(0.98 * whole, 1.02 * whole))
@@ -72,14 +96,12 @@ def test_a_group_gets_its_counters_together(stage):
     for leader, sibling in groups:
         assert_value("a sibling's times", sibling.read()[1:3], leader.read()[1:3])
     first, second = (leader.read() for leader, _ in groups)
-    assert_value(
-        "the sum of time_running", first.running + second.running, Between(1, first.enabled)
-    )
+    assert_value("the sum of time_running", first.running + second.running, first.enabled)
     answers = (stage.attempt(CYCLES, actor, group=leader) for _ in range(MOST_COUNTERS))
     assert_answer("one sibling too many", next((a for a in answers if a < 0), 0), "EINVAL")
 
 
-def test_a_pinned_event_without_a_counter_is_in_error_until_enabled(stage):
+def test_a_pinned_event_without_a_counter_is_in_error_until_enabled(stage, cycles_of):
     """A pinned event that finds no free counter reads as empty, and comes back on enabling."""
     actor, observer = stage.actor(), stage.observer
     free = free_counters(stage, actor)
@@ -91,9 +113,10 @@ def test_a_pinned_event_without_a_counter_is_in_error_until_enabled(stage):
     actor.tick()
     size = observer.do("read", events[-1].fd, observer.data_address, 8)
     assert_value("the bytes read from the event in error", size, 0)
+    watch = Stopwatch(stage)
     events[-1].enable()
     actor.do("spin", LAPS, 1, 0)
-    assert_value("its count after enabling", events[-1].count(), Between(LAPS / 10))
+    assert_value("its count after enabling", events[-1].count(), cycles_of(LAPS, watch))
 
 
 def test_an_exclusive_group_has_the_pmu_to_itself(stage):
@@ -110,18 +133,15 @@ def test_an_exclusive_group_has_the_pmu_to_itself(stage):
     await_turns(actor, events)
     actor.settle()
     alone, other = (event.read() for event in events)
-    assert_value(
-        "the sum of time_running", alone.running + other.running, Between(1, alone.enabled)
-    )
+    assert_value("the sum of time_running", alone.running + other.running, alone.enabled)
 
 
 def test_a_cpus_events_take_turns_too(stage):
     """With more events for a CPU than it has counters, each runs for a part of the time."""
     actor = stage.actor()
-    count = free_counters(stage, actor) + 2
-    events = [stage.open(CYCLES, cpu=1, read_format=TIMES) for _ in range(count)]
-
-    await_turns(actor, events)
+    free = free_counters(stage, actor)
+    events = [stage.open(CYCLES, cpu=1, read_format=TIMES) for _ in range(free + 2)]
+    assert_they_share(stage, actor, events, free)
 
 
 def test_the_page_of_a_waiting_event_keeps_time(stage):
@@ -129,37 +149,40 @@ def test_the_page_of_a_waiting_event_keeps_time(stage):
     actor = stage.actor()
     for _ in range(free_counters(stage, actor)):
         stage.open(CYCLES, actor, pinned=1)
-    ring = stage.open(CYCLES, actor).map(0)
+    watch, ring = Stopwatch(stage), stage.open(CYCLES, actor).map(0)
     burned = actor.burn(20)
     actor.settle()
     actor.tick()
     actor.settle()
     page = ring.page()
-    assert_value("its times", [page.time_enabled, page.time_running], [Between(0.9 * burned), 0])
+    assert_value("its times", [page.time_enabled, page.time_running], [watch.at_least(burned), 0])
 
 
 def test_a_cgroups_events_take_turns(stage):
     """With more events for a cgroup than there are counters, each runs for a part of its time."""
     path, actor = stage.cgroup("own"), stage.actor()
-    count = free_counters(stage, actor) + 2
+    free = free_counters(stage, actor)
     join(stage, actor, path)
-    events = [in_cgroup(stage, CYCLES, path, read_format=TIMES) for _ in range(count)]
-    await_turns(actor, events)
+    events = [in_cgroup(stage, CYCLES, path, read_format=TIMES) for _ in range(free + 2)]
+    assert_they_share(stage, actor, events, free)
 
 
 @pytest.mark.parametrize("pinned_for", ["task", "cpu"])
-def test_a_pinned_event_takes_a_counter_from_flexible_ones(stage, pinned_for):
+def test_a_pinned_event_takes_a_counter_from_flexible_ones(stage, pinned_for, cycles_of):
     """On a full PMU a new pinned event runs at once, whether the others are a task's or a CPU's."""
     actor = stage.actor()
     task, cpu = {"task": actor}, {"cpu": 1}
     pinned, flexible = (task, cpu) if pinned_for == "task" else (cpu, task)
     for _ in range(free_counters(stage, actor)):
         stage.open(CYCLES, **flexible)
+    watch = Stopwatch(stage)
     # It opens and reads the event itself, so no task switch can put things right.
     event = stage.open(CYCLES, by=actor, pinned=1, read_format=TIMES, **pinned)
     actor.do("spin", LAPS, 1, 0)
     counts = event.read()
-    assert_value("the pinned event's count", counts.values[0], Between(LAPS / 10))
+    # A CPU's event also counts whatever else wakes there.
+    expected = cycles_of(LAPS, watch, LAPS if pinned_for == "cpu" else 2 * OVERHEAD)
+    assert_value("the pinned event's count", counts.values[0], expected)
     assert_value("its time_running", counts.running, counts.enabled)
 
 

@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from harness import Between, assert_answer, assert_each, assert_samples, assert_value
-from harness.guest.sources import BRANCHES, CYCLES, DUMMY, INSTRUCTIONS
+from harness.guest.sources import BRANCHES, CYCLES, DUMMY, INSTRUCTIONS, SWITCHES
 from harness.samples.model import (
     SampleType,
 )
@@ -39,9 +39,6 @@ LOOPS = "first_loop", "second_loop"
 PERIOD = 10_007
 
 FOR_A_CPU = pytest.mark.needs(source=("kernel/events/core.c", "attach_task_ctx_data"))
-SWAPPED = pytest.mark.known_bug(
-    "the call stack is not the loop", "Related tasks lose their LBR call stacks"
-)
 
 branch_stack = pytest.mark.cpu(has=["pmu", "branch-stack"])
 precise = pytest.mark.cpu(has=["pmu", "precise"])
@@ -72,11 +69,21 @@ def open_in_scope(stage, scope, actors, **fields):
     return stage.open(INSTRUCTIONS, cpu=1, **fields)
 
 
-def assert_stacks_end_in_the_loop(stage, ring):
-    samples = ring.samples().within("first_loop", at_least=20)
-    loop = stage.elf.address("first_loop")
-    newest = sum(bool(s.branches) and s.branches[0].target == loop for s in samples)
-    assert_value("the stacks that end in the loop", newest, Between(len(samples) - 2))
+def overflows(event):
+    """The last one can still be on its way when the event stops."""
+    periods = event.count() // event.attr.sample_period
+    return Between(periods - 1, periods)
+
+
+def ending_at(stage, samples, label):
+    """How many of the branch stacks have LABEL as their newest target."""
+    place = stage.elf.address(label)
+    return sum(bool(s.branches) and s.branches[0].target == place for s in samples)
+
+
+def all_but_two(samples):
+    """A task switch empties the record."""
+    return Between(len(samples) - 2, len(samples))
 
 
 scopes = pytest.mark.parametrize("scope", ["cpu", "cgroup", "after-hotplug", "beside-task-events"])
@@ -111,9 +118,6 @@ def test_related_tasks_keep_their_own_batched_records(stage):
 
 
 @precise
-@pytest.mark.known_bug(
-    r"tid: expected \d+, got -1", "Batched records lose a thread that has exited"
-)
 def test_batched_records_keep_a_thread_that_has_exited(stage):
     """A CPU's precise samples of a thread's last work have that thread's TID."""
     parent, fields = stage.actor(), {"sample_period": PERIOD, "precise_ip": 2}
@@ -152,35 +156,37 @@ def test_a_precise_event_takes_a_new_period(stage):
 def test_a_batched_event_is_read_up_to_date(stage):
     """read() of a precise event has all its instructions, although records are still waiting."""
     actor = stage.actor()
-    fields = {"sample_period": PERIOD, "sample_type": SampleType.IP, "precise_ip": 2}
+    fields = {
+        "sample_period": PERIOD,
+        "sample_type": SampleType.IP | SampleType.TID,
+        "precise_ip": 2,
+    }
     event = stage.open(INSTRUCTIONS, 0, by=actor, **fields)
     ring = event.map()
     for total in (1, 2, 3):
         actor.do("spin", 52_000, 1, 0)
         assert_value("the count", event.count(), Between(104_000 * total, 109_000 * total))
     event.disable()
-    assert_samples(ring.samples(), event.count() // PERIOD)
+    assert_samples(ring.samples(), event.count() // PERIOD, tid=actor.tid)
 
 
 @precise
-@pytest.mark.known_bug_with(
-    "architectural-pebs",
-    "the precise event's count: expected",
-    "read() of a running precise event is stale",
-)
 def test_a_running_precise_event_is_read_up_to_date(stage):
     """With no record waiting, read() of a running precise event lies between two of a plain one."""
     actor = stage.actor()
     actor.settle()
     plain = stage.open(INSTRUCTIONS, actor)
     event = stage.open(INSTRUCTIONS, actor, sample_period=2**31 - 1, precise_ip=2)
+    switches, last, at_last = stage.open(SWITCHES, actor), 0, 0
     # It is still at it when the stage closes.
     actor.start("burn", 60 * SLOW)
     for _ in range(5):
         least = plain.count() + 100_000
         actor.until("more instructions", lambda n=least: plain.count() > n)
-        before, count = plain.count(), event.count()
-        assert_value("the precise event's count", count, Between(before, plain.count()))
+        at_this, before, count, after = (e.count() for e in (switches, plain, event, plain))
+        since = f"{switches.count() - at_last} task switches after it was {last}"
+        assert_value(f"the precise event's count, {since}", count, Between(before, after))
+        last, at_last = count, at_this
 
 
 @precise
@@ -226,6 +232,7 @@ def test_a_precise_samples_callchain_is_of_one_moment(stage, sample_type):
 
 @precise
 @pytest.mark.needs(config="BPF_EVENTS")
+@pytest.mark.may_crash
 def test_a_program_on_a_precise_event_gets_the_samples_stack(stage):
     """On a precise event, bpf_get_stack() needs the sample's callchain, and gives that."""
     actor, call = stage.actor(), ("get_stack", CONTEXT, BUFFER, 24, USER_STACK)
@@ -239,16 +246,19 @@ def test_a_program_on_a_precise_event_gets_the_samples_stack(stage):
     fields = {"sample_period": 10 * PERIOD, "precise_ip": 2, "disabled": 1}
     bare = stage.open(INSTRUCTIONS, actor, **fields)
     assert_answer("without a callchain", bare.attempt(Ioctl.SET_BPF, program.fd), "EPROTO")
-    for each in (program, by_id):
-        event = stage.open(INSTRUCTIONS, actor, sample_type=SampleType.CALLCHAIN, **fields)
+    for each in (by_id, program):
+        wanted = SampleType.CALLCHAIN | SampleType.TID
+        event = stage.open(INSTRUCTIONS, actor, sample_type=wanted, **fields)
         event.ioctl(Ioctl.SET_BPF, each.fd)
         ring = event.map()
         event.enable()
         actor.do("walk", 10_000)
         event.disable()
-        samples, (runs, result, buffer) = ring.samples(), each.outcome()
-        assert_samples(samples, runs)
+        runs, result, buffer = each.outcome()
+        assert_value("the program's runs", runs, overflows(event))
         assert_answer("the helper", result, "OK")
+        samples = ring.samples()
+        assert_samples(samples, runs, tid=actor.tid)
         frames = buffer[:3] if each is program else struct.unpack("<3Q", stacks[result])
         assert_value("the last stack", without_marker(frames)[:2], samples[-1].user_chain[:2])
 
@@ -265,23 +275,32 @@ def test_a_task_never_has_anothers_branches(stage, scope, this_cpu):
         spinner.do("spin", 50_000, 1, 0)
     legs = {stage.elf.address(f"run_{leg}_leg") for leg in ("left", "right")}
     samples = ring.samples().within("first_loop", at_least=20)
-    assert_samples(samples, Between(20), tid=spinner.tid)
+    assert_samples(samples, Between(32, 44), tid=spinner.tid)
     assert_each(
         samples,
         lambda s: legs & {b.target for b in s.branches} and "the stack has another task's calls",
     )
-    loop = stage.elf.address("run_first_loop")
-    newest = sum(bool(s.branches) and s.branches[0].target == loop for s in samples)
+    newest = ending_at(stage, samples, "run_first_loop")
     # Where a sample empties the record, only the first of each round can have that call.
     least = 2 if "sample-empties-branches" in this_cpu.has else 10
-    assert_value("the stacks that end with the call of the loop", newest, Between(least))
+    assert_value(
+        "the stacks that end with the call of the loop", newest, Between(least, len(samples))
+    )
+
+
+def wrong_call_stack(sample, expected):
+    calls = [branch.target for branch in sample.branches[:3]]
+    if calls != expected[: len(calls)]:
+        return "the call stack is not the loop, do_spin() and perform()"
+    return calls != expected and f"the call stack has only the newest {len(calls)} of its 3 calls"
 
 
 @pytest.mark.cpu(has=["pmu", "branch-stack", "call-stack"])
 @pytest.mark.parametrize(
     "scope",
-    ["task", pytest.param("inherited", marks=SWAPPED), pytest.param("cpu", marks=FOR_A_CPU)],
+    ["task", "inherited", pytest.param("cpu", marks=FOR_A_CPU)],
 )
+@pytest.mark.may_crash
 def test_a_call_stack_outlasts_task_switches(stage, scope):
     """In call-stack mode, each of two tasks that take turns keeps the calls above its loop."""
     actors = stage.actor(), stage.actor()
@@ -299,13 +318,9 @@ def test_a_call_stack_outlasts_task_switches(stage, scope):
         spin_in_turns(*pair, 25_000, 3)
     for ring, loop in zip(rings, LOOPS, strict=True):
         expected = [stage.elf.address(name) for name in (f"run_{loop}", "do_spin", "perform")]
-        assert_each(
-            ring.samples().within(loop, at_least=30),
-            lambda s, expected=expected: (
-                [branch.target for branch in s.branches[:3]] != expected
-                and "the call stack is not the loop, do_spin() and perform()"
-            ),
-        )
+        samples = ring.samples().within(loop, at_least=30)
+        assert_value(f"the number of samples in {loop}", len(samples), Between(48, 72))
+        assert_each(samples, lambda s, expected=expected: wrong_call_stack(s, expected))
 
 
 @branch_stack
@@ -320,16 +335,14 @@ def test_a_precise_event_keeps_its_branches_when_another_goes(stage):
     event.ioctl(Ioctl.PERIOD, words(PERIOD))
     actor.do("spin", 150_000, 1, 0)
     event.disable()
-    assert_stacks_end_in_the_loop(stage, ring)
+    samples = ring.samples().within("first_loop", at_least=20)
+    assert_samples(samples, Between(28, 30), tid=actor.tid)
+    in_the_loop = ending_at(stage, samples, "first_loop")
+    assert_value("the stacks that end in the loop", in_the_loop, all_but_two(samples))
 
 
 @branch_stack
 @precise
-@pytest.mark.known_bug_with(
-    "precise-branches",
-    "the newest branch is not the call",
-    "A plain sample gets the branches of a PEBS record",
-)
 def test_a_plain_sample_keeps_its_branches_beside_a_precise_one(stage):
     """Where one interrupt serves both, the plain sample's newest branch leads to its own IP."""
     actor = stage.actor()
@@ -338,7 +351,7 @@ def test_a_plain_sample_keeps_its_branches_beside_a_precise_one(stage):
     other = stage.open(
         INSTRUCTIONS, actor, group=plain, precise_ip=2, wakeup_events=1, **with_branches()
     )
-    ring, _ = plain.map(64), other.map(64)
+    ring, beside = plain.map(64), other.map(64)
     plain.enable(group=True)
     actor.do("walk", 20_000)
     plain.disable(group=True)
@@ -346,40 +359,40 @@ def test_a_plain_sample_keeps_its_branches_beside_a_precise_one(stage):
     # A task switch empties the record.
     samples = ring.samples().within("left_leg", at_least=15)
     with_any = samples.where(lambda s: bool(s.branches), at_least=10, label="those with branches")
-    assert_each(
-        with_any,
-        lambda s: (
-            s.branches[0].target not in range(leg, s.ip + 1)
-            and "the newest branch is not the call of the sampled function"
-        ),
-    )
+    assert_samples(ring.samples(), overflows(plain), tid=actor.tid)
+    records = {s.offset: p.branches for s, p in zip(ring.samples(), beside.samples(), strict=False)}
+
+    def wrong(sample):
+        if sample.branches[0].target in range(leg, sample.ip + 1):
+            return None
+        if sample.branches == records.get(sample.offset):
+            return "the branches are the precise sample's, and end before the sampled function"
+        return "the newest branch is not the call of the sampled function"
+
+    assert_each(with_any, wrong)
 
 
 @branch_stack
-def test_a_limit_shortens_only_its_own_branch_stack(stage, request):
+def test_a_limit_shortens_only_its_own_branch_stack(stage):
     """Where one interrupt serves several events, sample_max_stack is each one's own."""
-    if stage.guest.registers.name == "x86":
-        reason = "One event's limit shortens another's branch stack"
-        request.applymarker(pytest.mark.known_bug("the stacks of just two", reason))
     actor, limited = stage.actor(), with_branches() | {"sample_max_stack": 2}
     # The first may get a fixed counter, which is served last.
     first = stage.open(INSTRUCTIONS, actor, disabled=1, **limited)
-    stage.open(INSTRUCTIONS, actor, group=first, **limited)
+    short = stage.open(INSTRUCTIONS, actor, group=first, **limited).map()
     ring = stage.open(INSTRUCTIONS, actor, group=first, **with_branches()).map(16)
     first.enable(group=True)
     actor.do("spin", 150_000, 1, 0)
     first.disable(group=True)
     samples = ring.samples().within("first_loop", at_least=20)
-    short = sum(len(sample.branches) <= 2 for sample in samples)
-    # A task switch empties the record.
-    assert_value("the stacks of just two branches or fewer", short, Between(0, 2))
+    assert_samples(samples, Between(28, 30), tid=actor.tid)
+    depths = [len(sample.branches) for sample in samples]
+    what = f"the stacks of more than two branches, with {depths.count(2)} of just two"
+    assert_value(what, sum(depth > 2 for depth in depths), all_but_two(samples))
+    assert_each(short.samples(), lambda s: len(s.branches) > 2 and "a stack is past its limit")
 
 
 @branch_stack
 @pytest.mark.needs(config="HAVE_HW_BREAKPOINT")
-@pytest.mark.known_bug_with(
-    "debug-stops-branches", "the stacks that end in the loop", "A breakpoint turns the LBR off"
-)
 def test_branches_are_recorded_after_a_breakpoint(stage):
     """The first sample after a hardware breakpoint has the branches that were taken since."""
     actor = stage.actor()
@@ -387,7 +400,11 @@ def test_branches_are_recorded_after_a_breakpoint(stage):
     ring = stage.open(INSTRUCTIONS, actor, **with_branches()).map(16)
     # A round is shorter than the period.
     actor.do("spin", 4000, 40, 0)
-    assert_stacks_end_in_the_loop(stage, ring)
+    samples = ring.samples().within("first_loop", at_least=20)
+    assert_samples(samples, Between(28, 33), tid=actor.tid)
+    stale = ending_at(stage, samples, "run_first_loop")
+    what = f"the stacks that end in the loop, with {stale} that end at the breakpoint"
+    assert_value(what, ending_at(stage, samples, "first_loop"), all_but_two(samples))
 
 
 @branch_stack
@@ -405,7 +422,8 @@ def test_a_program_reads_the_samples_branches(stage):
         actor.do("walk", 1000)
         event.disable()
         samples, (runs, result, buffer) = ring.samples(), program.outcome()
-        assert_samples(samples, runs)
+        assert_value("the program's runs", runs, overflows(event))
+        assert_samples(samples, runs, tid=actor.tid)
         whole = words(*itertools.chain(*samples[-1].branches))
         expected = b"" if flags else whole[:size]
         assert_value("the result", result, len(whole if flags else expected))

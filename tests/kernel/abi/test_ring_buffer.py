@@ -95,7 +95,7 @@ def test_a_childs_lost_samples_are_its_parents(stage):
     room = (ring.size - 1) // RECORD
     child.tick(room + 9)
     assert_value("the lost count", event.read().lost, [9])
-    assert_samples(ring.samples(), room)
+    assert_value("the ticks that were kept", ticks_in(ring), list(range(1, room + 1)))
 
 
 def test_a_lost_record_has_a_sample_id(stage):
@@ -108,7 +108,9 @@ def test_a_lost_record_has_a_sample_id(stage):
     actor.tick()
     assert_records(ring.side_band(), "LOST", sample_tid=actor.tid, sample_identifier=event.id)
     assert_value("the last tick", ticks_in(ring)[-1], ring.size // RECORD + 1)
-    assert_samples(ring.samples(), Between(2), tid=actor.tid, identifier=event.id)
+    # Each has its task and id too.
+    kept = (ring.size - 1) // (RECORD + 16)
+    assert_samples(ring.samples(), kept + 1, tid=actor.tid, identifier=event.id)
 
 
 def test_a_read_only_buffer_is_overwritten(stage):
@@ -166,18 +168,19 @@ def test_output_is_redirected(stage):
     assert_samples(ring.samples(), 3, identifier=Each([by_ioctl.id, owner.id, by_flag.id]))
 
 
-def test_redirected_output_is_taken_back(stage, request):
+def test_redirected_output_is_taken_back(stage):
     """After SET_OUTPUT with -1, an event's samples no longer go to the other event's buffer."""
-    if stage.is_compat:
-        reason = "A 32-bit task cannot pass -1 to PERF_EVENT_IOC_SET_OUTPUT"
-        request.applymarker(pytest.mark.known_bug("SET_OUTPUT failed with EBADF", reason))
     actor = stage.actor()
     owner, event = every_tick(stage, actor, 0), every_tick(stage, actor, 1)
-    ring = owner.map()
-    for output in (owner.fd, -1, owner.fd):
-        event.ioctl(Ioctl.SET_OUTPUT, output)
+    ring, expected = owner.map(), []
+    for tick, output in enumerate((owner.fd, -1, owner.fd), 1):
+        answer = event.attempt(Ioctl.SET_OUTPUT, output)
+        assert_answer("SET_OUTPUT with -1" if output < 0 else "SET_OUTPUT", answer, "OK")
         actor.tick(1, 1)
-    assert_value("the ticks", ticks_in(ring), [1, 3])
+        # A refusal leaves the output where it was.
+        if output >= 0 or answer < 0:
+            expected.append(tick)
+    assert_value("the ticks", ticks_in(ring), expected)
 
 
 def test_output_goes_only_to_a_buffer_that_fits(stage):
@@ -201,7 +204,6 @@ def test_output_goes_only_to_a_buffer_that_fits(stage):
         assert_answer(f"output from {what}", event.attempt(Ioctl.SET_OUTPUT, owner.fd), answer)
 
 
-@pytest.mark.known_bug("expected EINVAL, got OK", "Two CPUs can be made to write to one ring")
 def test_an_inherited_event_on_any_cpu_gets_no_buffer(stage):
     """SET_OUTPUT refuses what mmap() refuses: a buffer that children on all CPUs would write."""
     actor = stage.actor()
@@ -229,6 +231,7 @@ def test_a_buffer_lasts_as_long_as_a_mapping(stage):
     assert_value("the ticks in a new buffer, whose file is closed", ticks_in(third), [5])
 
 
+@pytest.mark.may_crash
 def test_wrong_mappings_are_refused(stage):
     """A buffer is shared, has a page plus a power of two, and is neither split nor resized."""
     actor, page, observer = stage.actor(), stage.page_size, stage.observer
@@ -275,7 +278,7 @@ def test_each_member_of_a_group_has_its_own_lost_count(stage):
     actor.tick(room + 3, 0)
     actor.tick(5, 1)
     assert_value("the lost counts", leader.read().lost, [3, 5])
-    assert_samples(ring.samples(), room)
+    assert_value("the ticks that were kept", ticks_in(ring), list(range(1, room + 1)))
     actor.tick(1, 1)
     assert_records(ring.side_band(), "LOST", lost=8)
 

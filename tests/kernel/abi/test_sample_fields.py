@@ -2,7 +2,6 @@
 """Every field of a sample, against what the actor did."""
 
 import errno
-import itertools
 import re
 import struct
 import time
@@ -13,11 +12,13 @@ import pytest
 from harness import (
     Between,
     Each,
-    Stage,
+    KernelError,
     assert_answer,
+    assert_each,
     assert_samples,
     assert_value,
 )
+from harness.checks.mismatch import fail
 from harness.guest.needs import KernelLacks
 from harness.guest.sources import (
     DUMMY,
@@ -38,13 +39,18 @@ from harness.samples.model import (
 )
 
 from .scenes import (
+    KERNEL_MODE,
+    TICK_ARGUMENTS,
     TIMES,
     USER_MODE,
+    Stopwatch,
     child_with_copies,
+    every_tick,
     other_abi,
     take_turns,
     tick_of,
     tick_source,
+    ticks_in,
 )
 
 MAP_HUGETLB = 0x40000
@@ -191,7 +197,7 @@ def test_physical_addresses_tell_pages_apart(stage):
     first.do("touch", memory + 5, 2, page)
     second.do("touch", memory + 9, 2, page)
     samples = in_store(rings[0])
-    assert_samples(samples, 2, phys_addr=Between(page))
+    assert_samples(samples, 2, phys_addr=Between(page, 2**52 - 1))
     places = [sample.phys_addr for sample in samples]
     assert_value("the offsets in the pages", [place % page for place in places], [5, 5])
     assert_value("the number of different pages", len(set(places)), 2)
@@ -216,12 +222,12 @@ def test_a_sample_has_its_groups_counts(stage):
     fields = {"sample_period": 2, "read_format": read_format}
     leader, ring = sampled(stage, stage.ticks(0), actor, SampleType.READ, **fields)
     siblings = [stage.open(source, actor, group=leader) for source in (stage.ticks(1), TASK_CLOCK)]
-    burned = []
+    watch, burned, clock = Stopwatch(stage), 0, []
     for _ in range(3):
-        burned.append(actor.burn(2))
+        burned += actor.burn(2)
         actor.tick(5, 1)
         actor.tick(2, 0)
-    clock = [Between(0.9 * time) for time in itertools.accumulate(burned)]
+        clock.append(watch.at_least(burned))
     assert_samples(
         ring.samples(),
         3,
@@ -238,9 +244,9 @@ def test_a_single_events_sample_has_its_count(stage):
     actor, read_format = stage.actor(), TIMES | ReadFormat.ID
     fields = {"sample_period": 3, "read_format": read_format}
     event, ring = sampled(stage, stage.ticks(), actor, SampleType.READ, **fields)
-    burned = actor.burn(10)
+    watch, burned = Stopwatch(stage), actor.burn(10)
     actor.tick(7)
-    times = Between(0.9 * burned, event.read().enabled)
+    times = Between(0.98 * burned, min(event.read().enabled, watch.most()))
     assert_samples(
         ring.samples(),
         2,
@@ -272,20 +278,15 @@ def test_raw_data_has_the_tracepoints_fields(stage):
     _, ring = sampled(stage, source, actor, SampleType.RAW)
     actor.tick(3, 2)
     head = source.fields["config"], actor.tid, FIRST_TICK + 2
-    expected = [(*head, tick, 0x11, 0x22, 0x33, 0x44, 0x55) for tick in (1, 2, 3)]
+    expected = [(*head, tick, *TICK_ARGUMENTS) for tick in (1, 2, 3)]
     samples = ring.samples()
-    assert_samples(samples, 3)
+    assert_samples(samples, 3, misc=KERNEL_MODE)
     assert_value("the fields", [struct.unpack_from("<H2xi7q", s.raw) for s in samples], expected)
     assert_value("the padding", [sample.raw[64:] for sample in samples], [bytes(4)] * 3)
 
 
-SHARED_SAMPLE = pytest.mark.known_bug(
-    "malformed record of type 9 and .* bytes are left over",
-    "Software events on one source share one sample's data",
-)
-
-
-@pytest.mark.parametrize("source", ["tracepoint", pytest.param("page-faults", marks=SHARED_SAMPLE)])
+@pytest.mark.may_crash
+@pytest.mark.parametrize("source", ["tracepoint", "page-faults"])
 def test_events_on_one_source_keep_their_own_layouts(stage, source):
     """One hit gives each of several events a sample with its own fields, id, period and depth."""
     actor = stage.actor()
@@ -314,12 +315,19 @@ def test_events_on_one_source_keep_their_own_layouts(stage, source):
         actor.tick()
     else:
         actor.do("touch", memory + stage.page_size, 1, 0)
-    for event, ring in opened:
-        samples, attr = ring.samples(), event.attr
+    for number, (event, ring) in enumerate(opened):
+        attr, hits = event.attr, event.count()
+        assert_value("the count", hits, 1 if source == "tracepoint" else Between(1, 4))
+        try:
+            samples = ring.samples()
+        except KernelError as error:
+            # The other events are still judged.
+            fail(f"event {number}: {error}")
+            continue
         expected = {"id": event.id, "tid": actor.tid}
         if attr.use_clockid:
             expected["time"] = Between(start, stage.observer.now())
-        assert_samples(samples, 1 if source == "tracepoint" else Between(1, 4), **expected)
+        assert_samples(samples, hits, **expected)
         if attr.sample_max_stack:
             depth = len(samples[-1].kernel_chain + samples[-1].user_chain)
             assert_value("the depth of a callchain", depth, attr.sample_max_stack)
@@ -367,24 +375,28 @@ def test_fields_that_an_event_lacks_are_zero(stage):
     actor = stage.actor()
     wanted = SampleType.ADDR | SampleType.WEIGHT_STRUCT | SampleType.PHYS_ADDR
     sampled(stage, PAGE_FAULTS, actor, wanted)
-    _, ring = sampled(stage, SWITCHES, actor, wanted | SampleType.DATA_PAGE_SIZE)
+    before = actor.do("switches")
+    event, ring = sampled(stage, SWITCHES, actor, wanted | SampleType.DATA_PAGE_SIZE)
     actor.do("touch", actor.allocate(4 * stage.page_size), 4, stage.page_size)
     actor.do("nap", 3, 300)
-    assert_samples(ring.samples(), Between(3), addr=0, weight=0, phys_addr=0, data_page_size=0)
+    event.disable()
+    assert_value("the count", event.count(), Between(3, actor.do("switches") - before))
+    assert_samples(ring.samples(), event.count(), addr=0, weight=0, phys_addr=0, data_page_size=0)
 
 
-def test_a_stack_dump_is_cut_to_fit_its_record(guest):
-    """The largest stack dump shrinks so that the record, with the fields after it, still fits."""
-    # By chance, a 32-bit task would meet the bug of x86_abi/test_stack_dump.py.
-    stage = Stage(guest, guest.artifacts.target.abi.name)
-    actor = stage.actor()
+@pytest.mark.may_crash
+def test_a_stack_dump_is_cut_to_fit_its_record(native):
+    """The largest stack dump shrinks so that the record, with the fields after it, just fits."""
+    # A thread's stack is far from the end of the address space, which would cut the dump too.
+    actor, largest = native.actor().thread(), 0xFFF8
     wanted = SampleType.STACK_USER | SampleType.RAW | SampleType.TID | SampleType.CODE_PAGE_SIZE
-    event = stage.open(
-        stage.ticks(), actor, sample_period=1, sample_type=wanted, sample_stack_user=0xFFF8
-    )
-    ring = event.map(64)
+    fields = {"sample_type": wanted | SampleType.DATA_SRC, "sample_stack_user": largest}
+    ring = every_tick(native, actor, **fields).map(64)
     actor.tick(2)
-    assert_samples(ring.samples(), 2, tid=actor.tid)
+    after = {"data_src": NO_DATA_SOURCE, "code_page_size": Between(native.page_size, 1 << 30)}
+    assert_samples(ring.samples(), 2, tid=actor.tid, **after)
+    assert_value("the ticks", ticks_in(ring), [1, 2])
+    assert_value("the size of the two records", ring.page().data_head, 2 * largest)
 
 
 def test_either_half_of_a_callchain_can_be_left_out(stage):
@@ -396,7 +408,7 @@ def test_either_half_of_a_callchain_can_be_left_out(stage):
     ]
     actor.tick()
     whole, user, kernel = (ring.samples() for ring in rings)
-    assert_samples(whole, 1)
+    assert_samples(whole, 1, misc=KERNEL_MODE)
     chain = whole[0].callchain
     assert_value("the markers", [chain[0], CONTEXT_USER in chain], [CONTEXT_KERNEL, True])
     assert_samples(user, 1, callchain=chain[chain.index(CONTEXT_USER) :])
@@ -417,9 +429,7 @@ def test_the_callchain_limits_of_the_machine(stage):
 
 
 @pytest.mark.needs(config="COMPAT")
-@pytest.mark.known_bug(
-    r"data_src: expected at least \w+, got 0", "An empty stack dump moves the fields behind it"
-)
+@pytest.mark.may_crash
 def test_an_empty_stack_dump_is_one_word(native):
     """While exec makes a task 32-bit there is no stack to dump, and later fields stay in place."""
     actor, wanted = native.actor(), SampleType.STACK_USER | SampleType.DATA_SRC
@@ -428,4 +438,15 @@ def test_an_empty_stack_dump_is_one_word(native):
     )
     ring = event.map()
     actor.do("exec", other_abi(native))
-    assert_samples(ring.samples(), Between(5), data_src=Between(1))
+    samples = ring.samples()
+    # At least the new program's code, data and stack, and at most all of it.
+    assert_value("the page faults", event.count(), Between(3, (4 << 20) // native.page_size))
+    assert_value("the number of samples", len(samples), event.count())
+    assert_each(
+        samples,
+        lambda s: (
+            s.data_src != NO_DATA_SOURCE
+            and f"data_src behind a dump of {len(s.stack)} bytes:"
+            f" expected {NO_DATA_SOURCE:#x}, got {s.data_src:#x}"
+        ),
+    )

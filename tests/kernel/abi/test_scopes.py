@@ -12,8 +12,11 @@ from .scenes import (
     MILLISECOND,
     ONLINE,
     TIMES,
+    Stopwatch,
+    every_tick,
     in_cgroup,
     join,
+    one_for_each_period,
     open_path,
     spin_in_turns,
     take_cpu_1_offline,
@@ -40,7 +43,7 @@ def test_a_cpus_event_sees_every_task_there(stage, source):
 
 def test_a_tasks_event_on_one_cpu_runs_only_there(stage):
     """An event for a task and a CPU counts there alone; elsewhere it is enabled but idle."""
-    actor = stage.actor()
+    actor, watch = stage.actor(), Stopwatch(stage)
     events = [stage.open(stage.ticks(), actor, cpu=cpu, read_format=TIMES) for cpu in (0, 1, -1)]
     actor.tick(3)
     burned = actor.burn(10)
@@ -49,7 +52,7 @@ def test_a_tasks_event_on_one_cpu_runs_only_there(stage):
     assert_value(
         "the count and time_running elsewhere", [waiting.values, waiting.running], [[0], 0]
     )
-    assert_value("time_enabled elsewhere", waiting.enabled, Between(0.9 * burned))
+    assert_value("time_enabled elsewhere", waiting.enabled, watch.at_least(burned))
     actor.move_to(0)
     actor.tick(5)
     assert_value("the counts on CPU 0, 1 and any", [event.count() for event in events], [5, 3, 8])
@@ -57,12 +60,9 @@ def test_a_tasks_event_on_one_cpu_runs_only_there(stage):
 
 def test_a_cpus_clock_runs_while_it_idles(stage):
     """A per-CPU cpu-clock and its times follow the wall clock, with no task to run."""
-    observer = stage.observer
-    start = observer.now()
-    event = stage.open(CPU_CLOCK, cpu=1, read_format=TIMES)
-    observer.do("nap", 1, 30_000)
-    counts = event.read()
-    elapsed = Between(29 * MILLISECOND, 1.02 * (observer.now() - start))
+    watch, event = Stopwatch(stage), stage.open(CPU_CLOCK, cpu=1, read_format=TIMES)
+    stage.observer.do("nap", 1, 30_000)
+    counts, elapsed = event.read(), watch.at_least(30 * MILLISECOND)
     assert_value(
         "the count and times", [*counts.values, counts.enabled, counts.running], [elapsed] * 3
     )
@@ -71,7 +71,8 @@ def test_a_cpus_clock_runs_while_it_idles(stage):
 def test_exclude_idle_leaves_out_the_idle_task(stage):
     """With exclude_idle, a per-CPU clock has no sample of the idle task."""
     actor, fields = stage.actor(), {"sample_period": MILLISECOND, "sample_type": SampleType.TID}
-    plain, busy = (stage.open(CPU_CLOCK, cpu=1, exclude_idle=b, **fields).map() for b in (0, 1))
+    events = [stage.open(CPU_CLOCK, cpu=1, exclude_idle=bit, **fields) for bit in (0, 1)]
+    plain, busy = (event.map() for event in events)
 
     def has_both():
         actor.burn(5)
@@ -79,7 +80,7 @@ def test_exclude_idle_leaves_out_the_idle_task(stage):
         return sum(s.tid == 0 for s in plain.samples()) >= 5 and len(busy.samples()) >= 5
 
     actor.until("samples of the idle task and of the actor", has_both)
-    assert_samples(busy.samples(), Between(5), tid=Between(1))
+    assert_samples(busy.samples(), one_for_each_period(events[1], 5), tid=Between(1, 1 << 22))
 
 
 def wake_three_times(stage, **fields):
@@ -101,13 +102,11 @@ def test_a_tracepoint_for_a_sleeping_task_counts_for_it(stage):
     assert_value("the counts on the two CPUs", [event.count() for event in events], [3, 0])
 
 
-@pytest.mark.known_bug(
-    "number of samples in the ring buffer: expected 3, got 0",
-    "A tracepoint for a sleeping task is counted but not sampled",
-)
 def test_a_tracepoint_for_a_sleeping_task_is_sampled(stage):
     """The woken task's event has a sample of each sched_waking, without the waker's user chain."""
-    _, rings = wake_three_times(stage, sample_period=1, sample_type=SampleType.CALLCHAIN)
+    events, rings = wake_three_times(stage, sample_period=1, sample_type=SampleType.CALLCHAIN)
+    assert_value("the counts on the two CPUs", [event.count() for event in events], [3, 0])
+    assert_value("the samples on the other CPU", len(rings[1].samples()), 0)
     assert_samples(rings[0].samples(), 3, user_chain=())
 
 
@@ -134,12 +133,12 @@ def test_a_cgroups_event_follows_a_running_task_that_moves(stage):
         actor.tick(count)
     assert_value("the count", event.count(), 10)
     actor.settle()
-    before = clock.count()
+    before, watch = clock.count(), Stopwatch(stage)
     actor.start("burn", 60 * MILLISECOND)
     stage.observer.write(f"{outside}/cgroup.procs", actor.pid)
-    moved = clock.count()
+    moved, most = clock.count(), before + watch.most()
     actor.finish()
-    assert_value("the clock when the task left", moved, Between(before))
+    assert_value("the clock when the task left", moved, Between(before, most))
     assert_value("the clock after it left", clock.count(), moved)
 
 
@@ -153,11 +152,11 @@ def test_a_cgroups_time_passes_while_its_tasks_run(stage):
     events = [in_cgroup(stage, stage.ticks(), path, **fields) for path in (outer, inner)]
     rings = [event.map() for event in events]
     stranger.burn(20)
-    start = stage.observer.now()
+    watch = Stopwatch(stage)
     burned = member.burn(20)
     member.tick()
     member.settle()
-    expected = Between(0.9 * burned, 1.02 * (stage.observer.now() - start))
+    expected = watch.at_least(burned)
     stranger.burn(20)
     for event, ring in zip(events, rings, strict=True):
         assert_value("time_enabled and time_running", event.read()[1:3], (expected, expected))
@@ -170,9 +169,12 @@ def test_cgroup_switches_are_those_between_cgroups(stage):
     event = stage.open(CGROUP_SWITCHES, actor)
     actor.do("nap", 5, 300)
     assert_value("the count in the root cgroup", event.count(), 0)
+    before = actor.do("switches")
     join(stage, actor, path)
     actor.do("nap", 5, 300)
-    assert_value("the count in a cgroup of its own", event.count(), Between(5))
+    count = event.count()
+    expected = Between(5, actor.do("switches") - before)
+    assert_value("the count in a cgroup of its own", count, expected)
 
 
 @pytest.mark.cpu(has=["exact-counts"])
@@ -183,7 +185,8 @@ def test_counters_for_a_cpu_and_a_cgroup_are_exact(stage):
     of_cgroup, of_cpu = in_cgroup(stage, INSTRUCTIONS, path), stage.open(INSTRUCTIONS, cpu=1)
     spin_in_turns(member, stranger, 100_000, 10)
     assert_value("the cgroup's instructions", of_cgroup.count(), Between(2_000_000, 2_010_000))
-    assert_value("the CPU's instructions", of_cpu.count(), Between(4_000_000))
+    # It also counts whatever else wakes there.
+    assert_value("the CPU's instructions", of_cpu.count(), Between(4_000_000, 5_000_000))
 
 
 @pytest.mark.cpu(has=["pmu"])
@@ -191,8 +194,8 @@ def test_a_cpus_counter_samples_each_task_under_its_own_id(stage):
     """Of two tasks that take turns in different loops, each sample has the TID for its IP."""
     first, second = stage.actor(), stage.actor()
     wanted, period = SampleType.IP | SampleType.TID, stage.guest.periods["cycles"]
-    ring = stage.open(CYCLES, cpu=1, sample_period=period, sample_type=wanted).map(32)
-
+    event = stage.open(CYCLES, cpu=1, sample_period=period, sample_type=wanted)
+    ring = event.map(32)
     loops = [stage.elf.extent(loop) for loop in ("first_loop", "second_loop")]
 
     def has_enough():
@@ -201,7 +204,8 @@ def test_a_cpus_counter_samples_each_task_under_its_own_id(stage):
 
     first.until("the tenth sample in each loop", has_enough)
     for actor, loop in ((first, "first_loop"), (second, "second_loop")):
-        assert_samples(ring.samples().within(loop, at_least=10), Between(10), tid=actor.tid)
+        samples = ring.samples().within(loop, at_least=10)
+        assert_samples(samples, one_for_each_period(event, 10), tid=actor.tid)
 
 
 @pytest.mark.needs(config="HOTPLUG_CPU")
@@ -237,7 +241,7 @@ def test_a_counter_samples_again_after_cpu_hotplug(stage):
     actor.move_to(1)
     ring = event.map()
     actor.until("the tenth sample", lambda: actor.burn(10) and len(ring.samples()) >= 10)
-    assert_samples(ring.samples(), Between(10), cpu=1, tid=actor.tid)
+    assert_samples(ring.samples(), one_for_each_period(event, 10), cpu=1, tid=actor.tid)
 
 
 def enabled_by_a_member(stage):
@@ -246,9 +250,9 @@ def enabled_by_a_member(stage):
     join(stage, actor, path)
     fields = {"cpu": 1, "flags": OpenFlag.PID_CGROUP, "read_format": TIMES, "disabled": 1}
     event = stage.open(stage.ticks(), open_path(actor, path), by=actor, **fields)
-    start = actor.now()
+    watch = Stopwatch(stage)
     event.enable()
-    return actor, event, start
+    return actor, event, watch
 
 
 def test_a_member_switches_its_cgroups_event(stage):
@@ -262,11 +266,15 @@ def test_a_member_switches_its_cgroups_event(stage):
     assert_value("the count", event.count(), 13)
 
 
-@pytest.mark.known_bug("time_enabled: expected .* got", "Enabling a cgroup's event adds old time")
 def test_a_cgroups_time_starts_when_a_member_enables_its_event(stage):
     """A cgroup's event that a running member enables has no time from before that."""
-    actor, event, start = enabled_by_a_member(stage)
+    clock = every_tick(stage, stage.observer, 1, sample_type=SampleType.TIME | SampleType.TID).map()
+    stage.observer.tick(1, 1)
+    actor, event, watch = enabled_by_a_member(stage)
     burned, counts = actor.burn(3), event.read()
-    assert_value(
-        "time_enabled", counts.enabled, Between(0.9 * burned, 1.02 * (actor.now() - start))
-    )
+    expected = watch.at_least(burned)
+    stage.observer.tick(1, 1)
+    assert_samples(clock.samples(), 2, tid=stage.observer.tid)
+    first, last = (sample.time for sample in clock.samples())
+    assert_value(f"time_enabled, with perf's clock at {first} to {last}", counts.enabled, expected)
+    assert_value("time_running", counts.running, counts.enabled)

@@ -97,7 +97,7 @@ def test_an_exec_names_the_new_program_and_its_code(stage):
         if row
     }
     recorded = {(r.addr, r.len, r.pgoff, r.filename) for r in mappings}
-    assert_value("the program's code in /proc", len(expected), Between(1))
+    assert_value("the program's code in /proc", len(expected), Between(1, len(recorded)))
     assert_value("the executable mappings that have no record", expected - recorded, set())
 
 
@@ -190,7 +190,7 @@ def test_side_band_records_go_only_where_they_are_wanted(stage):
 def test_a_tasks_switches_alternate(stage):
     """SWITCH records go in and out in turn, and mark a switch as a preemption only if it is one."""
     actor, rival = stage.actor(), stage.actor()
-    actor.settle()
+    before = actor.do("sleeps")
     ring = listen(stage, actor, context_switch=1)
 
     def preemptions_and_sleeps():
@@ -210,7 +210,8 @@ def test_a_tasks_switches_alternate(stage):
         return preemptions_and_sleeps()[0]
 
     actor.do("nap", 5, 1000)
-    assert_value("the sleeps in five naps", preemptions_and_sleeps()[1], Between(5))
+    sleeps = preemptions_and_sleeps()[1]
+    assert_value("the sleeps in five naps", sleeps, Between(5, actor.do("sleeps") - before))
     actor.until("a preemption beside a rival", is_preempted_by_a_rival)
 
 
@@ -244,7 +245,7 @@ def test_new_namespaces_are_reported(stage):
     actor.do("unshare", CLONE_NEWUTS)
     child = actor.fork()
     records, tasks = ring.side_band(), Each([actor.tid, child.tid])
-    assert_records(records, "NAMESPACES " * 2, pid=tasks, tid=tasks, nr_namespaces=Between(7))
+    assert_records(records, "NAMESPACES " * 2, pid=tasks, tid=tasks, nr_namespaces=Between(7, 8))
     for name, index in (("uts", UTS_INDEX), ("mnt", MOUNT_INDEX)):
         major, minor, inode = actor.identify(f"/proc/self/ns/{name}")
         links = [record.namespaces[index] for record in records]
@@ -313,7 +314,7 @@ def test_a_childs_records_have_the_id_of_the_event_that_was_opened(stage):
 def test_a_sleep_beside_a_rival_is_no_preemption(stage):
     """A task that sleeps after more than its share of a CPU is not marked as preempted."""
     actor, rival = stage.actor(), stage.actor()
-    ring = listen(stage, actor, context_switch=1)
+    at_first, ring = actor.do("sleeps"), listen(stage, actor, context_switch=1)
     rival.start("burn", 60_000_000)
     before = actor.do("sleeps")
     for _ in range(8):
@@ -322,7 +323,8 @@ def test_a_sleep_beside_a_rival_is_no_preemption(stage):
     slept = actor.do("sleeps") - before
     rival.finish()
     marked = sum(record.misc == SWITCH_OUT for record in ring.side_band())
-    assert_value("the switches that are marked as sleeps", marked, Between(slept))
+    expected = Between(slept, actor.do("sleeps") - at_first)
+    assert_value("the switches that are marked as sleeps", marked, expected)
 
 
 def test_a_dead_task_is_not_taken_for_the_idle_task(stage):
@@ -339,5 +341,6 @@ def test_a_dead_task_is_not_taken_for_the_idle_task(stage):
         for into, out in itertools.pairwise(records)
         if into.sample_tid == actor.tid and not into.misc & SWITCH_OUT
     ]
-    assert_value("the times that it came in", len(after_its_arrival), Between(1))
+    expected = Between(1, sum(not record.misc & SWITCH_OUT for record in records) - 1)
+    assert_value("the times that it came in", len(after_its_arrival), expected)
     assert_value("other TIDs on its way out", set(after_its_arrival) - {actor.tid, -1}, set())

@@ -6,12 +6,20 @@ import struct
 
 import pytest
 
-from harness import Between, assert_samples, assert_value
-from harness.guest.sources import CPU_CLOCK, CYCLES, DUMMY, TASK_CLOCK
+from harness import Each, assert_samples, assert_value
+from harness.guest.sources import CYCLES, DUMMY
 from harness.samples.model import SampleType
 from harness.samples.uapi import Ioctl
 
-from .scenes import MILLISECOND, PR_SET_NAME, child_with_copies, take_turns, tick_source
+from .scenes import (
+    INTERRUPTING,
+    MILLISECOND,
+    PR_SET_NAME,
+    child_with_copies,
+    one_for_each_period,
+    take_turns,
+    tick_source,
+)
 
 F_SETFL, F_SETSIG, F_SETOWN_EX, O_ASYNC = 4, 10, 15, 0x2000
 POLL_IN, POLL_HUP, TRAP_PERF, TRAP_PERF_FLAG_ASYNC = 1, 6, 6, 1
@@ -76,54 +84,57 @@ def test_a_childs_overflow_signals_the_files_owner(stage):
 def test_refresh_allows_so_many_overflows(stage, source):
     """After PERF_EVENT_IOC_REFRESH of 2, the second overflow sends POLL_HUP and stops the event."""
     actor = stage.actor()
-    event = stage.open(tick_source(stage, source), actor, sample_period=2, disabled=1)
-    ring = event.map()
+    fields = {"sample_period": 2, "sample_type": SampleType.READ, "disabled": 1}
+    event = stage.open(tick_source(stage, source), actor, **fields)
+    ring, overflows = event.map(), 0
     signal_on_overflow(event, actor)
-    for first in (1, 3):
+    for _ in range(2):
         event.ioctl(Ioctl.REFRESH, 2)
         actor.tick()
-        assert_value("the count a tick after a refresh", event.count(), 2 * first - 1)
-        tick_for_signal(actor, 1, first)
-        tick_for_signal(actor, 2, first + 1)
+        count = event.count()
+        assert_value("the count a tick after a refresh", count, 2 * overflows + 1)
+        # No signal would come from an event that has not started.
+        if count > 2 * overflows:
+            tick_for_signal(actor, 1, overflows + 1)
+            tick_for_signal(actor, 2, overflows + 2)
+            overflows += 2
         actor.tick(10)
-    assert_value("the signals' codes", [s.code for s in actor.signals()], [POLL_IN, POLL_HUP] * 2)
-    assert_value("the count", event.count(), 8)
-    assert_samples(ring.samples(), 4)
+    codes = [POLL_IN, POLL_HUP] * (overflows // 2)
+    assert_value("the signals' codes", [s.code for s in actor.signals()], codes)
+    assert_value("the count", event.count(), 2 * overflows)
+    assert_samples(ring.samples(), overflows, count=Each([2, 4, 6, 8]))
 
 
 @pytest.mark.parametrize("event", ["cpu-clock", "task-clock", "cycles"])
 def test_refresh_stops_an_event_that_interrupts(stage, event):
     """A clock or a counter with a limit of 3 overflows gives 3 samples for each refresh."""
-    actor = stage.actor()
-    source = {"cpu-clock": CPU_CLOCK, "task-clock": TASK_CLOCK, "cycles": CYCLES}[event]
-    opened = stage.open(source, actor, sample_period=MILLISECOND, disabled=1)
+    actor, fields = stage.actor(), {"sample_period": MILLISECOND, "sample_type": SampleType.TID}
+    opened = stage.open(INTERRUPTING[event], actor, disabled=1, **fields)
     ring = opened.map()
     for total in (3, 6):
         opened.ioctl(Ioctl.REFRESH, 3)
         actor.until("the last overflow", lambda n=total: actor.burn(5) and len(ring.samples()) >= n)
         actor.burn(5)
-        assert_samples(ring.samples(), total)
+        assert_samples(ring.samples(), total, tid=actor.tid)
 
 
 @pytest.mark.cpu(has=["pmu"])
+@pytest.mark.may_crash
 def test_refresh_stops_a_counter_before_it_overflows_again(stage):
     """A counter whose period is shorter than an interrupt gives one sample for each refresh."""
-    actor = stage.actor()
-    event = stage.open(CYCLES, actor, sample_period=200, exclude_kernel=0, disabled=1)
+    actor, fields = stage.actor(), {"sample_period": 200, "sample_type": SampleType.TID}
+    event = stage.open(CYCLES, actor, exclude_kernel=0, disabled=1, **fields)
     ring = event.map()
     for total in (1, 2, 3):
         event.ioctl(Ioctl.REFRESH, 1)
         actor.until("the overflow", lambda n=total: actor.burn(1) and len(ring.samples()) >= n)
         actor.settle()
-        assert_samples(ring.samples(), total)
+        assert_samples(ring.samples(), total, tid=actor.tid)
 
 
 @pytest.mark.parametrize("source", ["tracepoint", "watchpoint"])
-def test_sigtrap_comes_before_the_task_goes_on(stage, source, request):
+def test_sigtrap_comes_before_the_task_goes_on(stage, source):
     """Each overflow raises SIGTRAP in that very tick, with the event's type, data and address."""
-    if source == "watchpoint" and stage.guest.registers.name == "arm64":
-        reason = "On arm64, a watchpoint fires again after its signal"
-        request.applymarker(pytest.mark.known_bug(r"got \[2, 3, 4, 5, 6\]", reason))
     actor, kind = trapped(stage), tick_source(stage, source)
     data, fields = 0x1122334455667788, TRAPPING | {"sample_period": 2}
     stage.open(kind, actor, sig_data=data, sample_type=SampleType.ADDR, **fields)
@@ -183,9 +194,9 @@ def test_a_breakpoints_signal_data_can_be_changed(stage):
 @pytest.mark.parametrize("event", ["cpu-clock", "cycles"])
 def test_sigtrap_from_an_interrupt(stage, event):
     """A user-only clock or counter raises SIGTRAP for each sample, up to when it is closed."""
-    actor, source = trapped(stage), CPU_CLOCK if event == "cpu-clock" else CYCLES
+    actor, source = trapped(stage), INTERRUPTING[event]
     fields = TRAPPING | {"sample_period": 2 * MILLISECOND, "exclude_kernel": 1, "sig_data": 7}
-    opened = stage.open(source, actor, disabled=1, **fields)
+    opened = stage.open(source, actor, disabled=1, sample_type=SampleType.TID, **fields)
     ring = opened.map()
     opened.enable()
     actor.until("the fifth signal", lambda: actor.burn(10) and len(actor.signals()) >= 5)
@@ -195,7 +206,7 @@ def test_sigtrap_from_an_interrupt(stage, event):
         "their data", {(s.perf_type, s.perf_data) for s in signals}, {(opened.attr.type, 7)}
     )
     # An interrupt that skids into the kernel has a sample and no signal.
-    assert_samples(ring.samples(), Between(len(signals)))
+    assert_samples(ring.samples(), one_for_each_period(opened, len(signals)), tid=actor.tid)
     ring.unmap()
     opened.close()
     actor.burn(5)

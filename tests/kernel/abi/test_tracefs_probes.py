@@ -9,7 +9,7 @@ import pytest
 from harness import Between, assert_samples, assert_value
 from harness.samples.model import SampleType
 
-from .scenes import take_turns
+from .scenes import KERNEL_MODE, take_turns
 
 TRACING = "/sys/kernel/tracing"
 ARGUMENT = {"x86": "%di", "arm64": "%x0"}
@@ -47,7 +47,7 @@ def test_a_defined_kprobe_has_its_argument_in_the_raw_data(native):
             actor.attempt("getsid", NO_SUCH_TASK + number)
         samples = ring.samples()
         ring.unmap()
-    assert_samples(samples, 2)
+    assert_samples(samples, 2, misc=KERNEL_MODE)
     fields = [struct.unpack_from("<4xiQi", sample.raw) for sample in samples]
     start = native.guest.kernel_symbols.named(function)[0].address
     expected = [(actor.tid, Between(start, start + 16), NO_SUCH_TASK + n) for n in range(2)]

@@ -5,7 +5,7 @@ import select
 
 import pytest
 
-from harness import Between, assert_samples, assert_value
+from harness import Between, assert_value
 from harness.guest.sources import DUMMY
 from harness.samples.model import SampleType
 from harness.samples.uapi import Ioctl
@@ -38,13 +38,14 @@ def test_a_reader_is_woken_when_enough_has_come(stage, fields, needed):
     event = every_tick(stage, actor, **fields)
     ring = event.map(2)
     needed = needed or ring.size // 2 // RECORD + 1
-    for ticks in (needed, needed - (needed > 10)):
+    rounds = needed, needed - (needed > 10)
+    for ticks in rounds:
         actor.tick(ticks - 2)
         assert_value("poll() with two samples to go", event.poll(), 0)
         actor.tick(2)
         assert_value("poll() once there are enough", event.poll(10_000), select.POLLIN)
         ring.take()
-    assert_samples(ring.samples(), Between(2 * needed - 1, 2 * needed))
+    assert_value("the ticks", ticks_in(ring), list(range(1, sum(rounds) + 1)))
 
 
 def test_a_reader_may_poll_for_normal_data(stage):
@@ -56,7 +57,7 @@ def test_a_reader_may_poll_for_normal_data(stage):
     assert_value(
         "poll()", stage.observer.do("poll", event.fd, 3000, select.POLLRDNORM), select.POLLRDNORM
     )
-    assert_samples(ring.samples(), 1)
+    assert_value("the ticks", ticks_in(ring), [1])
 
 
 def test_a_sleeping_reader_is_woken_by_a_redirected_event(stage):

@@ -40,33 +40,18 @@ def test_get_stack_has_the_users_return_addresses(stage, skip):
     assert_value("the buffer", buffer[:4], (*frames[skip:], 0, 0)[:4])
 
 
-def stack_beside_a_callchain(stage):
+@pytest.mark.may_crash
+def test_get_stack_leaves_the_samples_callchain_alone(stage):
+    """On an event with callchains, the program and the sample both get the user's frames."""
     actor, call = stage.actor(), ("get_stack", CONTEXT, BUFFER, 32, USER_STACK)
     program, event = at_breakpoint(stage, actor, *call, sample_type=SampleType.CALLCHAIN)
     ring = event.map()
     actor.tick()
-    return (
-        ring,
-        program.outcome()[2],
-        (stage.elf.address("in_step"), *actor.returns()[:2]),
-    )
-
-
-@pytest.mark.may_crash
-def test_get_stack_leaves_the_samples_callchain_alone(stage):
-    """On an event with callchains, the program and the sample both get the user's frames."""
-    ring, buffer, frames = stack_beside_a_callchain(stage)
+    buffer, frames = program.outcome()[2], (stage.elf.address("in_step"), *actor.returns()[:2])
+    assert_value("the first frame", buffer[0], frames[0])
     assert_value("the buffer's frames", without_marker(buffer)[:3], frames)
     samples = ring.samples()
     assert_samples(samples, 1, user_chain=Each((*frames, *s.user_chain[3:]) for s in samples))
-
-
-@pytest.mark.may_crash
-def test_get_stack_has_no_context_marker(stage):
-    """On an event with callchains too, a user stack from bpf_get_stack() starts with the IP."""
-    _, buffer, frames = stack_beside_a_callchain(stage)
-    assert_value("the first frame", buffer[0], frames[0])
-    assert_value("the buffer's frames", without_marker(buffer)[:3], frames)
 
 
 def test_get_stack_can_give_build_ids(stage):

@@ -143,8 +143,10 @@ def test_the_default_clock_keeps_pace(stage):
         actor.do("nap", 1, 20_000)
     samples = ring.samples()
     low, high = 0.98 * (times[2] - times[1]), 1.02 * (times[3] - times[0])
-    first = samples[0].time if samples else 0
-    assert_samples(samples, 2, time=Each([Between(1), Between(first + low, first + high)]))
+    assert_value("the number of samples in the ring buffer", len(samples), 2)
+    first, last = (sample.time for sample in samples)
+    expected = Each([Between(last - high, last - low), Between(first + low, first + high)])
+    assert_samples(samples, 2, time=expected)
 
 
 def test_a_page_faults_sample_has_its_address(stage):

@@ -17,4 +17,7 @@ effect: |
 cause: |
   The records wait in the PEBS buffer until the CPU switches tasks. By then a thread has released
   its IDs.
-symptoms: []
+symptoms:
+  - checks: [test_batched_records_keep_a_thread_that_has_exited]
+    message: "a sample's tid: expected {}, got -1"
+    example: "TODO"

@@ -13,4 +13,7 @@ effect: |
   other event it starts with the IP.
 cause: |
   `bpf_get_stack_pe()` skips the entries before that marker, and not the marker itself.
-symptoms: []
+symptoms:
+  - checks: [test_get_stack_leaves_the_samples_callchain_alone]
+    message: "the first frame: expected {}, got 0xfffffffffffffe00"
+    example: "TODO"

@@ -15,4 +15,9 @@ effect: |
 cause: |
   `perf_cgroup_event_enable()` makes the cgroup the CPU's current one. `ctx_sched_in()` sets the
   cgroup's timestamp only if the context's time was not running, and here it is.
-symptoms: []
+symptoms:
+  - checks: [test_a_cgroups_time_starts_when_a_member_enables_its_event]
+    message: >-
+      time_enabled, with perf's clock at {first} and {span} ns later: expected {} to {}, got {got}
+    where: first <= got <= first + span < 1 << 56
+    example: "TODO"

@@ -12,4 +12,9 @@ effect: |
   With the argument -1, the ioctl gives `EBADF` to a 32-bit task on a 64-bit kernel.
 cause: |
   The argument arrives as `0xffffffff`, and `_perf_ioctl()` compares it with a 64-bit -1.
-symptoms: []
+symptoms:
+  - checks:
+      - "test_redirected_output_is_taken_back[i386]"
+      - "test_redirected_output_is_taken_back[arm32]"
+    message: "SET_OUTPUT with -1: expected OK, got EBADF"
+    example: "TODO"

@@ -17,4 +17,7 @@ effect: |
 cause: |
   Only `armv8pmu_start()` takes the access away, and `armpmu_enable()` does not call it when no
   counter is in use.
-symptoms: []
+symptoms:
+  - checks: [test_only_a_task_with_an_event_may_read_a_counter]
+    message: "in another task on that CPU: expected EFAULT, got OK"
+    example: "TODO"

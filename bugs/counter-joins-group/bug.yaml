@@ -15,4 +15,7 @@ effect: |
 cause: |
   The group moves to the hardware PMU, and `perf_event__state_init()` takes each member's state
   from `attr.disabled` again.
-symptoms: []
+symptoms:
+  - checks: [test_a_group_stays_enabled_when_a_counter_joins]
+    message: "the leader's count: expected 3, got 0"
+    example: "TODO"

@@ -18,4 +18,7 @@ effect: |
 cause: |
   `perf_prepare_sample()` leaves room for `dyn_size` only if the size is not 0.
   `perf_output_sample_ustack()` writes it whenever there are registers.
-symptoms: []
+symptoms:
+  - checks: [test_an_empty_stack_dump_is_one_word]
+    message: "data_src behind a dump of 0 bytes: expected {}, got 0x0"
+    example: "TODO"

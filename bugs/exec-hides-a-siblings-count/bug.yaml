@@ -14,4 +14,7 @@ effect: |
 cause: |
   `perf_read_group()` finds the children through the leader's copies. A child's siblings count on
   without one.
-symptoms: []
+symptoms:
+  - checks: [test_a_groups_count_stays_when_exec_removes_a_childs_leader]
+    message: "the counts after the exec: expected [0, 5], got [0, 0]"
+    example: "TODO"

@@ -15,4 +15,7 @@ cause: |
   Related tasks swap their events as they switch, so the child can have the original and the
   parent its copy. `perf_event_remove_on_exec()` then takes the original off its owner's list,
   which is what `prctl()` goes through.
-symptoms: []
+symptoms:
+  - checks: [test_prctl_stops_an_event_whose_copy_exec_has_removed]
+    message: "the count after prctl(): expected 42, got 47"
+    example: "TODO"

@@ -19,4 +19,7 @@ cause: |
   The child's READ record is written to the event's ring from wherever the child exits. The ring
   counts its nested writers with plain loads and stores, and publishes its head only when that
   count comes back to zero.
-symptoms: []
+symptoms:
+  - checks: [test_a_cpus_ring_is_written_only_there]
+    message: "the READ records from another CPU: expected 0, got 1"
+    example: "TODO"

@@ -14,4 +14,7 @@ effect: |
 cause: |
   `sync_child_event()` adds the child's times to its parent, and the times of an inactive event
   have not been brought up to date by then.
-symptoms: []
+symptoms:
+  - checks: [test_an_exited_childs_time_counts_where_its_event_never_ran]
+    message: "the child's time_enabled: expected {} to {}, got 0"
+    example: "TODO"

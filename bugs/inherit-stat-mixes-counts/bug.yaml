@@ -17,4 +17,8 @@ cause: |
   `perf_event_sync_stat()` swaps counts between the two tasks' lists, place by place. The parent's
   list is in the order of opening, and a child's in that of the group tree, which goes by CPU and
   PMU.
-symptoms: []
+symptoms:
+  - checks: [test_inherit_stat_keeps_each_count_with_its_event]
+    message: "the two counts: expected [42, 0], got [{ticks}, {dummy}]"
+    where: ticks + dummy == 42 and 0 < dummy <= 42
+    example: "TODO"

@@ -17,4 +17,8 @@ effect: |
 cause: |
   Such tasks swap their events as they switch, so `intel_pmu_lbr_add()` does not run. It is what
   counts a task as a user of the call stack, and the stack is saved only for a user.
-symptoms: []
+symptoms:
+  - checks: ["test_a_call_stack_outlasts_task_switches[*inherited]"]
+    message: "the call stack has only the newest {kept} of its 3 calls"
+    where: kept <= 1
+    example: "TODO"

@@ -18,4 +18,10 @@ effect: |
 cause: |
   `perf_sample_save_brstack()` writes the shorter length into the per-CPU stack, which all of them
   share.
-symptoms: []
+symptoms:
+  - checks: [test_a_limit_shortens_only_its_own_branch_stack]
+    message: >-
+      the stacks of more than two branches, with {short} of just two: expected {low} to {all}, got
+      {got}
+    where: all == low + 2 and low <= short + got <= all
+    example: "TODO"

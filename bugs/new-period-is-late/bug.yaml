@@ -15,4 +15,7 @@ effect: |
 cause: |
   `__perf_event_period()` leaves `hw.last_period` as it is, and `perf_swevent_set_period()` takes
   the next period from there.
-symptoms: []
+symptoms:
+  - checks: [test_a_new_period_takes_effect_while_the_event_counts]
+    message: "the ticks that were sampled: expected [11, 16, 21, 26, 31], got [11]"
+    example: "TODO"

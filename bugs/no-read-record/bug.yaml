@@ -17,4 +17,7 @@ effect: |
 cause: |
   From reading the fix: `sync_child_event()` takes the task from the event's context, which has
   already given it up.
-symptoms: []
+symptoms:
+  - checks: [test_inherit_stat_reports_each_childs_own_count]
+    message: "the records: expected ['READ', 'READ'], got []"
+    example: "TODO"

@@ -19,4 +19,7 @@ cause: |
   `intel_pmu_handle_irq()` reads the LBR into the per-CPU stack. `handle_pmi_common()` then drains
   the PEBS records, and `intel_pmu_store_pebs_lbrs()` writes theirs over it before the plain
   events are handled.
-symptoms: []
+symptoms:
+  - checks: [test_a_plain_sample_keeps_its_branches_beside_a_precise_one]
+    message: "the branches are the precise sample's, and end before the sampled function"
+    example: "TODO"

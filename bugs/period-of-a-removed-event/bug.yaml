@@ -15,4 +15,7 @@ effect: |
 cause: |
   `_perf_event_period()` does not look at the event's state. It calls into the task's context,
   which is empty and so no longer active.
-symptoms: []
+symptoms:
+  - checks: [test_a_removed_event_takes_no_part_in_a_new_period]
+    message: "TODO"
+    example: "TODO"

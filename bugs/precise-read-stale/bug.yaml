@@ -19,4 +19,12 @@ cause: |
   `intel_pmu_drain_arch_pebs()` passes `X86_PMC_IDX_MAX` to
   `intel_pmu_pebs_event_update_no_drain()`, which takes a mask. As a mask, that number selects
   only counter 6.
-symptoms: []
+symptoms:
+  - checks: [test_a_running_precise_event_is_read_up_to_date]
+    message: >-
+      the precise event's count, {switches} task switches after it was {last}: expected {low} to
+      {high}, got {got}
+    where: >-
+      last <= got < low <= high < 1 << 56 and switches < low and (got == last or switches > 0 or got
+      >= 2**31 - 1)
+    example: "TODO"

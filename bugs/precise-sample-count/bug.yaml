@@ -19,4 +19,9 @@ effect: |
 cause: |
   `__intel_pmu_pebs_last_event()` writes the sample first, and adds the period to the count
   afterwards.
-symptoms: []
+symptoms:
+  - checks: ["test_a_counters_sample_has_its_groups_counts[*precise]"]
+    message: >-
+      a sample's counts.values: expected [{end} to {}, {low} to {high}], got [{own}, {sibling}]
+    where: end - 10007 <= own < end and low <= sibling <= high <= low + 201
+    example: "TODO"

@@ -20,4 +20,7 @@ effect: |
   next.
 cause: |
   The last overflow stops the event, and enabling it again leaves it marked as stopped.
-symptoms: []
+symptoms:
+  - checks: [test_refresh_allows_so_many_overflows]
+    message: "the count a tick after a refresh: expected 5, got 4"
+    example: "TODO"

@@ -20,4 +20,8 @@ effect: |
 cause: |
   `do_perf_sw_event()` hands one `perf_sample_data` to every matching event. The fields and the
   size that were prepared for one event stay for the next.
-symptoms: []
+symptoms:
+  - checks: ["test_events_on_one_source_keep_their_own_layouts[*page-faults]"]
+    message: >-
+      event {}: malformed record of type 9 and {} bytes: {} bytes are left over after its last field
+    example: "TODO"

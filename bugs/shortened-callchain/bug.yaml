@@ -16,4 +16,11 @@ effect: |
   After `bpf_get_stack()` with a small buffer, the sample has fewer entries than its size says.
 cause: |
   `bpf_get_stack()` shortens the sample's callchain after its record has been sized.
-symptoms: []
+symptoms:
+  - checks:
+      - test_get_stack_leaves_the_samples_callchain_alone
+      - test_a_program_on_a_precise_event_gets_the_samples_stack
+    message: >-
+      malformed record of type 9 and {size} bytes: {left} bytes are left over after its last field
+    where: left % 8 == 0 and 0 < left < size <= 128
+    example: "TODO"

@@ -15,4 +15,7 @@ effect: |
 cause: |
   Each clock has a PMU of its own. `__perf_install_in_context()` reschedules only that one, and
   the group belongs to its leader's.
-symptoms: []
+symptoms:
+  - checks: [test_a_clock_counts_as_soon_as_it_joins_a_group]
+    message: "the clock's count: expected {} to {}, got 0"
+    example: "TODO"

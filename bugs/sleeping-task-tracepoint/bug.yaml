@@ -14,4 +14,7 @@ effect: |
 cause: |
   `perf_tp_event()` delivers such a hit to the events of a task that is not running.
   `perf_swevent_event()` then drops the sample, because the event is not active.
-symptoms: []
+symptoms:
+  - checks: [test_a_tracepoint_for_a_sleeping_task_is_sampled]
+    message: "the number of samples in the ring buffer: expected 3, got 0"
+    example: "TODO"

@@ -16,4 +16,8 @@ effect: |
   While a leader is throttled, its sibling counts on.
 cause: |
   The kernel throttles the event that overflowed, and not its group.
-symptoms: []
+symptoms:
+  - checks: [test_a_group_is_throttled_as_a_whole]
+    message: "the sibling's count, of {all} cycles in all: expected {} to {high}, got {got}"
+    where: got > high and all / 2 <= got <= all * 2
+    example: "TODO"

@@ -13,4 +13,8 @@ effect: |
 cause: |
   Each sample brings the count up to the present. On unthrottling, `task_clock_event_start()` goes
   back to the context's time, which was last updated when the task came onto the CPU.
-symptoms: []
+symptoms:
+  - checks: [test_a_throttled_task_clock_keeps_within_its_time]
+    message: "task-clock after {throttles} throttles: expected {low} to {high}, got {got}"
+    where: low == 50000 * throttles and high < got <= (throttles + 1) * high
+    example: "TODO"

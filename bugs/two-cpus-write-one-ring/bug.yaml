@@ -16,4 +16,7 @@ effect: |
 cause: |
   A ring's head is moved with operations that are atomic only on one CPU. `perf_mmap()` refuses
   such an event a ring of its own, but `perf_event_set_output()` lets it have another's.
-symptoms: []
+symptoms:
+  - checks: [test_an_inherited_event_on_any_cpu_gets_no_buffer]
+    message: "SET_OUTPUT: expected EINVAL, got OK"
+    example: "TODO"

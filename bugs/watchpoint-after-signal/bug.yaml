@@ -16,4 +16,7 @@ effect: |
 cause: |
   An arm64 watchpoint fires before its instruction. The signal's handler runs first, and when it
   returns, the same store is counted again.
-symptoms: []
+symptoms:
+  - checks: ["test_sigtrap_comes_before_the_task_goes_on[*watchpoint]"]
+    message: "the ticks that trapped: expected [2, 4, 6], got [2, 3, 4, 5, 6]"
+    example: "TODO"

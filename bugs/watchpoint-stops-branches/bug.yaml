@@ -16,4 +16,10 @@ effect: |
 cause: |
   By Intel's manual, a debug exception clears the LBR's enable bit. `exc_debug()` does not set it
   again, so nothing is recorded until the PMU is next enabled, as at the end of its interrupt.
-symptoms: []
+symptoms:
+  - checks: [test_branches_are_recorded_after_a_breakpoint]
+    message: >-
+      the stacks that end in the loop, with {stale} that end at the breakpoint: expected {low} to
+      {all}, got {got}
+    where: all == low + 2 and low <= stale + got <= all
+    example: "TODO"

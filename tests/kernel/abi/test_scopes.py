@@ -276,5 +276,6 @@ def test_a_cgroups_time_starts_when_a_member_enables_its_event(stage):
     stage.observer.tick(1, 1)
     assert_samples(clock.samples(), 2, tid=stage.observer.tid)
     first, last = (sample.time for sample in clock.samples())
-    assert_value(f"time_enabled, with perf's clock at {first} to {last}", counts.enabled, expected)
+    what = f"time_enabled, with perf's clock at {first} and {last - first} ns later"
+    assert_value(what, counts.enabled, expected)
     assert_value("time_running", counts.running, counts.enabled)

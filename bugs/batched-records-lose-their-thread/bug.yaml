@@ -20,4 +20,4 @@ cause: |
 symptoms:
   - checks: [test_batched_records_keep_a_thread_that_has_exited]
     message: "a sample's tid: expected {}, got -1"
-    example: "TODO"
+    example: "a sample's tid: expected 554, got -1"

@@ -16,4 +16,4 @@ cause: |
 symptoms:
   - checks: [test_get_stack_leaves_the_samples_callchain_alone]
     message: "the first frame: expected {}, got 0xfffffffffffffe00"
-    example: "TODO"
+    example: "the first frame: expected 0x10002a63, got 0xfffffffffffffe00"

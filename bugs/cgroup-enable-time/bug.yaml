@@ -20,4 +20,6 @@ symptoms:
     message: >-
       time_enabled, with perf's clock at {first} and {span} ns later: expected {} to {}, got {got}
     where: first <= got <= first + span < 1 << 56
-    example: "TODO"
+    example: >-
+      time_enabled, with perf's clock at 206025505537 and 98069653 ns later: expected 5896409 to
+      32037687, got 206100808710

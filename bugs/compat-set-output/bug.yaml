@@ -17,4 +17,4 @@ symptoms:
       - "test_redirected_output_is_taken_back[i386]"
       - "test_redirected_output_is_taken_back[arm32]"
     message: "SET_OUTPUT with -1: expected OK, got EBADF"
-    example: "TODO"
+    example: "SET_OUTPUT with -1: expected OK, got EBADF"

@@ -18,4 +18,4 @@ cause: |
 symptoms:
   - checks: [test_a_group_stays_enabled_when_a_counter_joins]
     message: "the leader's count: expected 3, got 0"
-    example: "TODO"
+    example: "the leader's count: expected 3, got 0"

@@ -21,4 +21,4 @@ cause: |
 symptoms:
   - checks: [test_an_empty_stack_dump_is_one_word]
     message: "data_src behind a dump of 0 bytes: expected {}, got 0x0"
-    example: "TODO"
+    example: "data_src behind a dump of 0 bytes: expected 0x1e05080021, got 0x0"

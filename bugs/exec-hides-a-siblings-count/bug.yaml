@@ -17,4 +17,4 @@ cause: |
 symptoms:
   - checks: [test_a_groups_count_stays_when_exec_removes_a_childs_leader]
     message: "the counts after the exec: expected [0, 5], got [0, 0]"
-    example: "TODO"
+    example: "the counts after the exec: expected [0, 5], got [0, 0]"

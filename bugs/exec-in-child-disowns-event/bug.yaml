@@ -18,4 +18,4 @@ cause: |
 symptoms:
   - checks: [test_prctl_stops_an_event_whose_copy_exec_has_removed]
     message: "the count after prctl(): expected 42, got 47"
-    example: "TODO"
+    example: "the count after prctl(): expected 42, got 47"

@@ -22,4 +22,4 @@ cause: |
 symptoms:
   - checks: [test_a_cpus_ring_is_written_only_there]
     message: "the READ records from another CPU: expected 0, got 1"
-    example: "TODO"
+    example: "the READ records from another CPU: expected 0, got 1"

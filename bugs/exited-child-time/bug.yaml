@@ -17,4 +17,4 @@ cause: |
 symptoms:
   - checks: [test_an_exited_childs_time_counts_where_its_event_never_ran]
     message: "the child's time_enabled: expected {} to {}, got 0"
-    example: "TODO"
+    example: "the child's time_enabled: expected 29474586 to 58084768, got 0"

@@ -21,4 +21,4 @@ symptoms:
   - checks: [test_inherit_stat_keeps_each_count_with_its_event]
     message: "the two counts: expected [42, 0], got [{ticks}, {dummy}]"
     where: ticks + dummy == 42 and 0 < dummy <= 42
-    example: "TODO"
+    example: "the two counts: expected [42, 0], got [29, 13]"

@@ -21,4 +21,4 @@ symptoms:
   - checks: ["test_a_call_stack_outlasts_task_switches[*inherited]"]
     message: "the call stack has only the newest {kept} of its 3 calls"
     where: kept <= 1
-    example: "TODO"
+    example: "the call stack has only the newest 1 of its 3 calls"

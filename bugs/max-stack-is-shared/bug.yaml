@@ -24,4 +24,5 @@ symptoms:
       the stacks of more than two branches, with {short} of just two: expected {low} to {all}, got
       {got}
     where: all == low + 2 and low <= short + got <= all
-    example: "TODO"
+    example: >-
+      the stacks of more than two branches, with 30 of just two: expected 28 to 30, got 0

@@ -18,4 +18,4 @@ cause: |
 symptoms:
   - checks: [test_a_new_period_takes_effect_while_the_event_counts]
     message: "the ticks that were sampled: expected [11, 16, 21, 26, 31], got [11]"
-    example: "TODO"
+    example: "the ticks that were sampled: expected [11, 16, 21, 26, 31], got [11]"

@@ -22,4 +22,4 @@ cause: |
 symptoms:
   - checks: [test_a_plain_sample_keeps_its_branches_beside_a_precise_one]
     message: "the branches are the precise sample's, and end before the sampled function"
-    example: "TODO"
+    example: "the branches are the precise sample's, and end before the sampled function"

@@ -27,4 +27,6 @@ symptoms:
     where: >-
       last <= got < low <= high < 1 << 56 and switches < low and (got == last or switches > 0 or got
       >= 2**31 - 1)
-    example: "TODO"
+    example: >-
+      the precise event's count, 1 task switches after it was 0: expected 2863487 to 5609767, got
+      2368024

@@ -24,4 +24,4 @@ symptoms:
     message: >-
       a sample's counts.values: expected [{end} to {}, {low} to {high}], got [{own}, {sibling}]
     where: end - 10007 <= own < end and low <= sibling <= high <= low + 201
-    example: "TODO"
+    example: "a sample's counts.values: expected [10007 to 10107, 4641 to 4841], got [0, 4741]"

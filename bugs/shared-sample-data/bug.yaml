@@ -23,5 +23,13 @@ cause: |
 symptoms:
   - checks: ["test_events_on_one_source_keep_their_own_layouts[*page-faults]"]
     message: >-
-      event {}: malformed record of type 9 and {} bytes: {} bytes are left over after its last field
-    example: "TODO"
+      event {number}: malformed record of type 9 and {size} bytes: {left} bytes are left over after
+      its last field
+    where: (number, size, left) in [(0, 160, 120), (1, 160, 88), (2, 168, 112), (3, 160, 80)]
+    example: >-
+      event 0: malformed record of type 9 and 160 bytes: 120 bytes are left over after its last
+      field
+  - checks: ["test_events_on_one_source_keep_their_own_layouts[*page-faults]"]
+    message: "a sample's id: expected {own}, got {last}"
+    where: last - own in (1, 2)
+    example: "a sample's id: expected 1332, got 1334"

@@ -18,4 +18,4 @@ cause: |
 symptoms:
   - checks: [test_a_clock_counts_as_soon_as_it_joins_a_group]
     message: "the clock's count: expected {} to {}, got 0"
-    example: "TODO"
+    example: "the clock's count: expected 8880891 to 37259424, got 0"

@@ -17,4 +17,4 @@ cause: |
 symptoms:
   - checks: [test_a_tracepoint_for_a_sleeping_task_is_sampled]
     message: "the number of samples in the ring buffer: expected 3, got 0"
-    example: "TODO"
+    example: "the number of samples in the ring buffer: expected 3, got 0"

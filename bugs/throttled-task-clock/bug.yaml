@@ -17,4 +17,4 @@ symptoms:
   - checks: [test_a_throttled_task_clock_keeps_within_its_time]
     message: "task-clock after {throttles} throttles: expected {low} to {high}, got {got}"
     where: low == 50000 * throttles and high < got <= (throttles + 1) * high
-    example: "TODO"
+    example: "task-clock after 10 throttles: expected 500000 to 135905773, got 253053337"

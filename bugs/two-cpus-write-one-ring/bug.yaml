@@ -19,4 +19,4 @@ cause: |
 symptoms:
   - checks: [test_an_inherited_event_on_any_cpu_gets_no_buffer]
     message: "SET_OUTPUT: expected EINVAL, got OK"
-    example: "TODO"
+    example: "SET_OUTPUT: expected EINVAL, got OK"

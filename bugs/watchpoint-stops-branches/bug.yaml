@@ -22,4 +22,5 @@ symptoms:
       the stacks that end in the loop, with {stale} that end at the breakpoint: expected {low} to
       {all}, got {got}
     where: all == low + 2 and low <= stale + got <= all
-    example: "TODO"
+    example: >-
+      the stacks that end in the loop, with 31 that end at the breakpoint: expected 30 to 32, got 1

@@ -3,8 +3,7 @@
 
 import struct
 
-from harness.samples.model import CONTEXT_USER
-from harness.samples.uapi import Ioctl
+from harness import CONTEXT_USER, Ioctl
 
 from .scenes import tick_source
 

@@ -3,19 +3,22 @@
 
 import struct
 
-from harness import Between, assert_each, assert_value
-from harness.guest.actor import AT_FDCWD
-from harness.guest.sources import (
+from harness import (
+    AT_FDCWD,
     CPU_CLOCK,
     CYCLES,
     DUMMY,
     EXECUTION,
     TASK_CLOCK,
     WRITES,
+    Between,
+    OpenFlag,
+    ReadFormat,
+    SampleType,
+    assert_each,
+    assert_value,
     breakpoint_at,
 )
-from harness.samples.model import ReadFormat, SampleType
-from harness.samples.uapi import OpenFlag
 
 TIMES = ReadFormat.ENABLED | ReadFormat.RUNNING
 MILLISECOND = 1_000_000
@@ -188,3 +191,8 @@ def ticks_in(ring):
         whole = words(*TICK_ARGUMENTS)
         assert_each(samples, lambda s: s.raw[24:64] != whole and "a tick has wrong arguments")
     return list(map(tick_of, samples))
+
+
+def assert_ticks(what, ring, ticks):
+    assert_value("the number of samples in the ring buffer", len(ring.samples()), len(ticks))
+    assert_value(what, ticks_in(ring), list(ticks))

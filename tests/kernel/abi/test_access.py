@@ -6,11 +6,20 @@ from mmap import MAP_SHARED, PROT_READ
 
 import pytest
 
-from harness import Between, assert_answer, assert_records, assert_samples, assert_value
-from harness.guest.actor import AT_FDCWD
-from harness.guest.sources import CPU_CLOCK, DUMMY, WRITES, breakpoint_at
-from harness.samples.model import SampleType
-from harness.samples.uapi import OpenFlag
+from harness import (
+    AT_FDCWD,
+    CPU_CLOCK,
+    DUMMY,
+    WRITES,
+    Between,
+    OpenFlag,
+    SampleType,
+    assert_answer,
+    assert_records,
+    assert_samples,
+    assert_value,
+    breakpoint_at,
+)
 
 from .scenes import USER_MODE, one_for_each_period, open_path, uprobe, words
 

@@ -8,25 +8,21 @@ import struct
 import pytest
 
 from harness import (
-    Between,
-    Each,
-    assert_answer,
-    assert_records,
-    assert_samples,
-    assert_value,
-)
-from harness.guest.sources import (
     BPF_OUTPUT,
     CPU_CLOCK,
     CYCLES,
     DUMMY,
     MIGRATIONS,
     PAGE_FAULTS,
-)
-from harness.samples.model import (
+    Between,
+    Each,
+    Ioctl,
     SampleType,
+    assert_answer,
+    assert_records,
+    assert_samples,
+    assert_value,
 )
-from harness.samples.uapi import Ioctl
 
 from .bpf import (
     BUFFER,

@@ -5,8 +5,7 @@ import struct
 
 import pytest
 
-from harness import Each, assert_answer, assert_samples, assert_value
-from harness.samples.model import SampleType
+from harness import Each, SampleType, assert_answer, assert_samples, assert_value
 
 from .bpf import (
     BUFFER,
@@ -40,7 +39,6 @@ def test_get_stack_has_the_users_return_addresses(stage, skip):
     assert_value("the buffer", buffer[:4], (*frames[skip:], 0, 0)[:4])
 
 
-@pytest.mark.may_crash
 def test_get_stack_leaves_the_samples_callchain_alone(stage):
     """On an event with callchains, the program and the sample both get the user's frames."""
     actor, call = stage.actor(), ("get_stack", CONTEXT, BUFFER, 32, USER_STACK)

@@ -3,10 +3,19 @@
 
 import pytest
 
-from harness import Between, assert_answer, assert_samples, assert_value
-from harness.guest.sources import EXECUTION, READS, WRITES, breakpoint_at
-from harness.samples.model import SampleType
-from harness.samples.uapi import Attr, Ioctl
+from harness import (
+    EXECUTION,
+    READS,
+    WRITES,
+    Attr,
+    Between,
+    Ioctl,
+    SampleType,
+    assert_answer,
+    assert_samples,
+    assert_value,
+    breakpoint_at,
+)
 
 from .scenes import USER_MODE, code_breakpoint, open_path, watchpoint
 

@@ -5,9 +5,17 @@ import time
 
 import pytest
 
-from harness import Between, Each, assert_samples, assert_value
-from harness.guest.sources import BRANCHES, CYCLES, INSTRUCTIONS
-from harness.samples.model import ReadFormat, SampleType
+from harness import (
+    BRANCHES,
+    CYCLES,
+    INSTRUCTIONS,
+    Between,
+    Each,
+    ReadFormat,
+    SampleType,
+    assert_samples,
+    assert_value,
+)
 
 from .scenes import KERNEL_MODE, OVERHEAD, USER_MODE, join, one_for_each_period
 

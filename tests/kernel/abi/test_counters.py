@@ -3,10 +3,18 @@
 
 import pytest
 
-from harness import Between, assert_answer, assert_samples, assert_value
-from harness.guest.sources import BRANCHES, CYCLES, INSTRUCTIONS
-from harness.samples.model import ReadFormat, SampleType
-from harness.samples.uapi import Ioctl
+from harness import (
+    BRANCHES,
+    CYCLES,
+    INSTRUCTIONS,
+    Between,
+    Ioctl,
+    ReadFormat,
+    SampleType,
+    assert_answer,
+    assert_samples,
+    assert_value,
+)
 
 from .scenes import (
     FASTEST,
@@ -261,7 +269,6 @@ def test_a_running_groups_counters_are_changed_one_by_one(stage):
     await_progress("the sibling without its leader", sibling)
 
 
-@pytest.mark.may_crash
 def test_a_refused_event_leaves_a_running_one_alone(stage):
     """A counter goes on sampling after the driver has refused other events."""
     actor, period = stage.actor(), stage.guest.periods["cycles"]

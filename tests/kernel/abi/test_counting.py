@@ -6,8 +6,7 @@ import re
 
 import pytest
 
-from harness import Between, assert_answer, assert_value
-from harness.guest.sources import (
+from harness import (
     CPU_CLOCK,
     DUMMY,
     MAJOR_FAULTS,
@@ -16,11 +15,12 @@ from harness.guest.sources import (
     PAGE_FAULTS,
     SWITCHES,
     TASK_CLOCK,
-)
-from harness.samples.model import (
+    Between,
+    Ioctl,
     ReadFormat,
+    assert_answer,
+    assert_value,
 )
-from harness.samples.uapi import Ioctl
 
 from .scenes import (
     MILLISECOND,

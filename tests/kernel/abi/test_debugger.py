@@ -6,8 +6,7 @@ import struct
 
 import pytest
 
-from harness import assert_value
-from harness.guest.sources import WRITES, breakpoint_at
+from harness import WRITES, assert_value, breakpoint_at
 
 pytestmark = pytest.mark.needs(config="HAVE_HW_BREAKPOINT")
 

@@ -3,11 +3,18 @@
 
 import re
 
-from harness import Between, Each, assert_answer, assert_each, assert_samples, assert_value
-from harness.guest.sources import Source
-from harness.guest.stage import FIRST_TICK
-from harness.samples.model import SampleType
-from harness.samples.uapi import Ioctl
+from harness import (
+    FIRST_TICK,
+    Between,
+    Each,
+    Ioctl,
+    SampleType,
+    Source,
+    assert_answer,
+    assert_each,
+    assert_samples,
+    assert_value,
+)
 
 from .scenes import KERNEL_MODE, RESULT, register
 

@@ -3,11 +3,21 @@
 
 import pytest
 
-from harness import Between, Each, assert_answer, assert_records, assert_value
-from harness.guest.sources import DUMMY, TASK_CLOCK, WRITES, breakpoint_at
-from harness.guest.stage import Stage
-from harness.samples.model import ReadFormat, SampleType
-from harness.samples.uapi import Ioctl
+from harness import (
+    DUMMY,
+    TASK_CLOCK,
+    WRITES,
+    Between,
+    Each,
+    Ioctl,
+    ReadFormat,
+    SampleType,
+    Stage,
+    assert_answer,
+    assert_records,
+    assert_value,
+    breakpoint_at,
+)
 
 from .scenes import (
     PR_TASK_PERF_EVENTS_DISABLE,

@@ -5,9 +5,7 @@ from mmap import MAP_PRIVATE, PROT_EXEC
 
 import pytest
 
-from harness import assert_records, assert_value
-from harness.guest.sources import DUMMY, SWITCHES
-from harness.samples.model import SampleType
+from harness import DUMMY, SWITCHES, SampleType, assert_records, assert_value
 
 from .bpf import PERF_EVENT, Program
 from .scenes import PR_SET_NAME, open_path

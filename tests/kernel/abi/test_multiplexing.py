@@ -5,10 +5,16 @@ import select
 
 import pytest
 
-from harness import Between, assert_answer, assert_each, assert_samples, assert_value
-from harness.guest.actor import AT_FDCWD
-from harness.guest.sources import CYCLES
-from harness.samples.model import SampleType
+from harness import (
+    AT_FDCWD,
+    CYCLES,
+    Between,
+    SampleType,
+    assert_answer,
+    assert_each,
+    assert_samples,
+    assert_value,
+)
 
 from .scenes import (
     LAPS,

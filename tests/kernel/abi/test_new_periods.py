@@ -6,16 +6,25 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import Between, Each, assert_samples, assert_value
-from harness.guest.sources import CYCLES, DUMMY, INSTRUCTIONS, MIGRATIONS
-from harness.samples.model import SampleType
-from harness.samples.uapi import Ioctl
+from harness import (
+    CYCLES,
+    DUMMY,
+    INSTRUCTIONS,
+    MIGRATIONS,
+    Between,
+    Each,
+    Ioctl,
+    SampleType,
+    assert_samples,
+    assert_value,
+)
 
 from .scenes import (
     INTERRUPTING,
     MILLISECOND,
     OVERHEAD,
     Stopwatch,
+    assert_ticks,
     child_with_copies,
     every_tick,
     free_counters,
@@ -66,7 +75,7 @@ def under_a_disabled_leader(stage, actor, new):
 
 
 @contextmanager
-def before_its_exec(stage, actor, new):
+def waiting_for_exec(stage, actor, new):
     yield new(disabled=1, enable_on_exec=1)
     actor.do("exec", stage.program)
 
@@ -82,7 +91,7 @@ def without_a_counter(stage, actor, new):
     event.enable()
 
 
-STATES = never_enabled, disabled_again, asleep, running, under_a_disabled_leader, before_its_exec
+STATES = never_enabled, disabled_again, asleep, running, under_a_disabled_leader, waiting_for_exec
 
 
 def in_each_state(stage, source, old, new, states=STATES, **fields):
@@ -179,7 +188,7 @@ def test_a_child_inherits_the_period(stage):
     ring = event.map()
     event.ioctl(Ioctl.PERIOD, words(4))
     child_with_copies(stage, parent).tick(13)
-    assert_value("the ticks that were sampled", ticks_in(ring), [4, 8, 12])
+    assert_ticks("the ticks that were sampled", ring, [4, 8, 12])
 
 
 @pytest.mark.cpu(has=["exact-counts"])

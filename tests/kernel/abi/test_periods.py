@@ -7,10 +7,22 @@ import time
 
 import pytest
 
-from harness import Between, Each, assert_answer, assert_records, assert_samples, assert_value
-from harness.guest.sources import CPU_CLOCK, CYCLES, SWITCHES, TASK_CLOCK
-from harness.samples.model import ReadFormat, Sample, SampleType
-from harness.samples.uapi import Ioctl
+from harness import (
+    CPU_CLOCK,
+    CYCLES,
+    SWITCHES,
+    TASK_CLOCK,
+    Between,
+    Each,
+    Ioctl,
+    ReadFormat,
+    Sample,
+    SampleType,
+    assert_answer,
+    assert_records,
+    assert_samples,
+    assert_value,
+)
 
 from .scenes import (
     INTERRUPTING,
@@ -19,6 +31,7 @@ from .scenes import (
     SYSCTL,
     TIMES,
     Stopwatch,
+    assert_ticks,
     every_tick,
     take_turns,
     ticks_in,
@@ -61,7 +74,7 @@ def test_a_period_runs_on_across_switches_and_pauses(stage):
     event.enable()
     actor.move_to(0)
     actor.tick(12)
-    assert_value("the ticks that were sampled", ticks_in(ring), [7, 14, 121, 128])
+    assert_ticks("the ticks that were sampled", ring, [7, 14, 121, 128])
     assert_value("the count", event.count(), 29)
 
 

@@ -6,12 +6,21 @@ import struct
 
 import pytest
 
-from harness import Between, assert_answer, assert_each, assert_samples, assert_value
-from harness.guest.sources import BRANCHES, CYCLES, DUMMY, INSTRUCTIONS, SWITCHES
-from harness.samples.model import (
+from harness import (
+    BRANCHES,
+    CYCLES,
+    DUMMY,
+    INSTRUCTIONS,
+    SWITCHES,
+    Between,
+    Ioctl,
+    OpenFlag,
     SampleType,
+    assert_answer,
+    assert_each,
+    assert_samples,
+    assert_value,
 )
-from harness.samples.uapi import Ioctl, OpenFlag
 
 from .bpf import (
     BUFFER,
@@ -232,7 +241,6 @@ def test_a_precise_samples_callchain_is_of_one_moment(stage, sample_type):
 
 @precise
 @pytest.mark.needs(config="BPF_EVENTS")
-@pytest.mark.may_crash
 def test_a_program_on_a_precise_event_gets_the_samples_stack(stage):
     """On a precise event, bpf_get_stack() needs the sample's callchain, and gives that."""
     actor, call = stage.actor(), ("get_stack", CONTEXT, BUFFER, 24, USER_STACK)
@@ -300,7 +308,6 @@ def wrong_call_stack(sample, expected):
     "scope",
     ["task", "inherited", pytest.param("cpu", marks=FOR_A_CPU)],
 )
-@pytest.mark.may_crash
 def test_a_call_stack_outlasts_task_switches(stage, scope):
     """In call-stack mode, each of two tasks that take turns keeps the calls above its loop."""
     actors = stage.actor(), stage.actor()

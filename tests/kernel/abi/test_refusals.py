@@ -4,10 +4,18 @@
 import struct
 import time
 
-from harness import Between, assert_answer, assert_value
-from harness.guest.sources import CPU_CLOCK, DUMMY
-from harness.samples.model import ReadFormat, SampleType
-from harness.samples.uapi import Attr, Ioctl, OpenFlag
+from harness import (
+    CPU_CLOCK,
+    DUMMY,
+    Attr,
+    Between,
+    Ioctl,
+    OpenFlag,
+    ReadFormat,
+    SampleType,
+    assert_answer,
+    assert_value,
+)
 
 from .scenes import SLOW, open_path, words
 

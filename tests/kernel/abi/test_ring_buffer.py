@@ -6,13 +6,24 @@ from mmap import MAP_PRIVATE, MAP_SHARED, PROT_READ, PROT_WRITE
 
 import pytest
 
-from harness import Between, Each, assert_answer, assert_records, assert_samples, assert_value
-from harness.guest.needs import KernelLacks
-from harness.guest.sources import DUMMY, MIGRATIONS
-from harness.samples.model import ReadFormat, SampleType
-from harness.samples.uapi import Ioctl, OpenFlag, UserPage
+from harness import (
+    DUMMY,
+    MIGRATIONS,
+    Between,
+    Each,
+    Ioctl,
+    KernelLacks,
+    OpenFlag,
+    ReadFormat,
+    SampleType,
+    UserPage,
+    assert_answer,
+    assert_records,
+    assert_samples,
+    assert_value,
+)
 
-from .scenes import RECORD, TIMES, child_with_copies, every_tick, tick_of, ticks_in
+from .scenes import RECORD, TIMES, assert_ticks, child_with_copies, every_tick, tick_of, ticks_in
 
 
 def nanoseconds(page, stamp):
@@ -95,7 +106,7 @@ def test_a_childs_lost_samples_are_its_parents(stage):
     room = (ring.size - 1) // RECORD
     child.tick(room + 9)
     assert_value("the lost count", event.read().lost, [9])
-    assert_value("the ticks that were kept", ticks_in(ring), list(range(1, room + 1)))
+    assert_ticks("the ticks that were kept", ring, range(1, room + 1))
 
 
 def test_a_lost_record_has_a_sample_id(stage):
@@ -231,7 +242,6 @@ def test_a_buffer_lasts_as_long_as_a_mapping(stage):
     assert_value("the ticks in a new buffer, whose file is closed", ticks_in(third), [5])
 
 
-@pytest.mark.may_crash
 def test_wrong_mappings_are_refused(stage):
     """A buffer is shared, has a page plus a power of two, and is neither split nor resized."""
     actor, page, observer = stage.actor(), stage.page_size, stage.observer
@@ -278,7 +288,7 @@ def test_each_member_of_a_group_has_its_own_lost_count(stage):
     actor.tick(room + 3, 0)
     actor.tick(5, 1)
     assert_value("the lost counts", leader.read().lost, [3, 5])
-    assert_value("the ticks that were kept", ticks_in(ring), list(range(1, room + 1)))
+    assert_ticks("the ticks that were kept", ring, range(1, room + 1))
     actor.tick(1, 1)
     assert_records(ring.side_band(), "LOST", lost=8)
 

@@ -10,32 +10,28 @@ from mmap import MAP_PRIVATE, MAP_SHARED
 import pytest
 
 from harness import (
-    Between,
-    Each,
-    KernelError,
-    assert_answer,
-    assert_each,
-    assert_samples,
-    assert_value,
-)
-from harness.checks.mismatch import fail
-from harness.guest.needs import KernelLacks
-from harness.guest.sources import (
+    ABI_32,
+    ABI_64,
+    CONTEXT_KERNEL,
+    CONTEXT_USER,
     DUMMY,
+    FIRST_TICK,
     MIGRATIONS,
     MINOR_FAULTS,
     PAGE_FAULTS,
     SWITCHES,
     TASK_CLOCK,
-)
-from harness.guest.stage import FIRST_TICK
-from harness.samples.model import (
-    ABI_32,
-    ABI_64,
-    CONTEXT_KERNEL,
-    CONTEXT_USER,
+    Between,
+    Each,
+    KernelError,
+    KernelLacks,
     ReadFormat,
     SampleType,
+    assert_answer,
+    assert_each,
+    assert_samples,
+    assert_value,
+    fail,
 )
 
 from .scenes import (
@@ -287,7 +283,6 @@ def test_raw_data_has_the_tracepoints_fields(stage):
     assert_value("the padding", [sample.raw[64:] for sample in samples], [bytes(4)] * 3)
 
 
-@pytest.mark.may_crash
 @pytest.mark.parametrize("source", ["tracepoint", "page-faults"])
 def test_events_on_one_source_keep_their_own_layouts(stage, source):
     """One hit gives each of several events a sample with its own fields, id, period and depth."""
@@ -386,7 +381,6 @@ def test_fields_that_an_event_lacks_are_zero(stage):
     assert_samples(ring.samples(), event.count(), addr=0, weight=0, phys_addr=0, data_page_size=0)
 
 
-@pytest.mark.may_crash
 def test_a_stack_dump_is_cut_to_fit_its_record(native):
     """The largest stack dump shrinks so that the record, with the fields after it, just fits."""
     # A thread's stack is far from the end of the address space, which would cut the dump too.
@@ -431,7 +425,6 @@ def test_the_callchain_limits_of_the_machine(stage):
 
 
 @pytest.mark.needs(config="COMPAT")
-@pytest.mark.may_crash
 def test_an_empty_stack_dump_is_one_word(native):
     """While exec makes a task 32-bit there is no stack to dump, and later fields stay in place."""
     actor, wanted = native.actor(), SampleType.STACK_USER | SampleType.DATA_SRC

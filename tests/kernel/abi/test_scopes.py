@@ -3,10 +3,19 @@
 
 import pytest
 
-from harness import Between, Each, assert_answer, assert_samples, assert_value
-from harness.guest.sources import CGROUP_SWITCHES, CPU_CLOCK, CYCLES, INSTRUCTIONS
-from harness.samples.model import SampleType
-from harness.samples.uapi import OpenFlag
+from harness import (
+    CGROUP_SWITCHES,
+    CPU_CLOCK,
+    CYCLES,
+    INSTRUCTIONS,
+    Between,
+    Each,
+    OpenFlag,
+    SampleType,
+    assert_answer,
+    assert_samples,
+    assert_value,
+)
 
 from .scenes import (
     MILLISECOND,

@@ -8,10 +8,13 @@ from mmap import MAP_PRIVATE, MAP_SHARED, PROT_EXEC, PROT_READ
 
 import pytest
 
-from harness import Between, Each, assert_records, assert_value
-from harness.guest.sources import DUMMY
-from harness.samples.model import (
+from harness import (
+    DUMMY,
+    Between,
+    Each,
     SampleType,
+    assert_records,
+    assert_value,
 )
 
 from .scenes import PR_SET_NAME, USER_MODE, child_with_copies, open_path, take_turns

@@ -6,10 +6,7 @@ import struct
 
 import pytest
 
-from harness import Each, assert_samples, assert_value
-from harness.guest.sources import CYCLES, DUMMY
-from harness.samples.model import SampleType
-from harness.samples.uapi import Ioctl
+from harness import CYCLES, DUMMY, Each, Ioctl, SampleType, assert_samples, assert_value
 
 from .scenes import (
     INTERRUPTING,
@@ -119,7 +116,6 @@ def test_refresh_stops_an_event_that_interrupts(stage, event):
 
 
 @pytest.mark.cpu(has=["pmu"])
-@pytest.mark.may_crash
 def test_refresh_stops_a_counter_before_it_overflows_again(stage):
     """A counter whose period is shorter than an interrupt gives one sample for each refresh."""
     actor, fields = stage.actor(), {"sample_period": 200, "sample_type": SampleType.TID}

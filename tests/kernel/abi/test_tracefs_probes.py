@@ -6,8 +6,7 @@ import struct
 
 import pytest
 
-from harness import Between, assert_samples, assert_value
-from harness.samples.model import SampleType
+from harness import Between, SampleType, assert_samples, assert_value
 
 from .scenes import KERNEL_MODE, take_turns
 

@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """uprobes and uretprobes that are made by perf_event_open()."""
 
-from harness import Each, assert_samples, assert_value
-from harness.guest.actor import Detour
-from harness.samples.model import SampleType
+from harness import Detour, Each, SampleType, assert_samples, assert_value
 
 from .scenes import RESULT, register, take_turns, uprobe
 

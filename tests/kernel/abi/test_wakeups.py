@@ -5,12 +5,9 @@ import select
 
 import pytest
 
-from harness import Between, assert_value
-from harness.guest.sources import DUMMY
-from harness.samples.model import SampleType
-from harness.samples.uapi import Ioctl
+from harness import DUMMY, Between, Ioctl, SampleType, assert_value
 
-from .scenes import RECORD, SLOW, child_with_copies, every_tick, ticks_in
+from .scenes import RECORD, SLOW, assert_ticks, child_with_copies, every_tick, ticks_in
 
 
 def woken_by(stage, reader, event, cause, expected):
@@ -45,7 +42,7 @@ def test_a_reader_is_woken_when_enough_has_come(stage, fields, needed):
         actor.tick(2)
         assert_value("poll() once there are enough", event.poll(10_000), select.POLLIN)
         ring.take()
-    assert_value("the ticks", ticks_in(ring), list(range(1, sum(rounds) + 1)))
+    assert_ticks("the ticks", ring, range(1, sum(rounds) + 1))
 
 
 def test_a_reader_may_poll_for_normal_data(stage):
@@ -57,7 +54,7 @@ def test_a_reader_may_poll_for_normal_data(stage):
     assert_value(
         "poll()", stage.observer.do("poll", event.fd, 3000, select.POLLRDNORM), select.POLLRDNORM
     )
-    assert_value("the ticks", ticks_in(ring), [1])
+    assert_ticks("the ticks", ring, [1])
 
 
 def test_a_sleeping_reader_is_woken_by_a_redirected_event(stage):

@@ -3,7 +3,7 @@ format: 1
 title: With inherit_stat, an exit on another CPU stalls a ring
 severity: medium
 trigger: Any user who may sample their own task
-kernels: {}
+kernels: {from: "6.13"}
 seen: [7.3.8]
 upstream:
   status: mailed

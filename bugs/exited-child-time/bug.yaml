@@ -3,7 +3,7 @@ format: 1
 title: An exiting child's `time_enabled` is stale
 severity: medium
 trigger: Any user who may count their own task
-kernels: {}
+kernels: {from: "6.13"}
 seen: [7.3.8]
 upstream:
   status: unreported

@@ -20,4 +20,4 @@ cause: |
 symptoms:
   - checks: [test_inherit_stat_reports_each_childs_own_count]
     message: "the records: expected ['READ', 'READ'], got []"
-    example: "TODO"
+    example: "the records: expected ['READ', 'READ'], got []"

@@ -23,4 +23,4 @@ cause: |
 symptoms:
   - checks: [test_refresh_allows_so_many_overflows]
     message: "the count a tick after a refresh: expected 5, got 4"
-    example: "TODO"
+    example: "the count a tick after a refresh: expected 5, got 4"

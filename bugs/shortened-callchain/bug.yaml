@@ -22,5 +22,6 @@ symptoms:
       - test_a_program_on_a_precise_event_gets_the_samples_stack
     message: >-
       malformed record of type 9 and {size} bytes: {left} bytes are left over after its last field
-    where: left % 8 == 0 and 0 < left < size <= 128
-    example: "TODO"
+    where: size - left == 48
+    example: >-
+      malformed record of type 9 and 128 bytes: 80 bytes are left over after its last field

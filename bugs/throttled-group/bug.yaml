@@ -20,4 +20,5 @@ symptoms:
   - checks: [test_a_group_is_throttled_as_a_whole]
     message: "the sibling's count, of {all} cycles in all: expected {} to {high}, got {got}"
     where: got > high and all / 2 <= got <= all * 2
-    example: "TODO"
+    example: >-
+      the sibling's count, of 5909377 cycles in all: expected 1117663 to 1162816, got 5909377

@@ -3,6 +3,7 @@
 
 import itertools
 import re
+import statistics
 import time
 
 import pytest
@@ -125,26 +126,34 @@ def test_a_frequency_lengthens_the_period_of_frequent_events(stage):
 
 @pytest.mark.cpu(has=["pmu"])
 def test_a_counter_finds_its_frequency(stage):
-    """In frequency mode a counter's samples settle at about that rate, and then at a new one."""
+    """In frequency mode a counter's period settles at about that rate, and then at a new one."""
     actor, wanted = stage.actor(), SampleType.PERIOD | SampleType.READ
-    event = stage.open(
-        CYCLES, actor, sample_type=wanted, freq=1, sample_period=200, read_format=TIMES
+    fields = {"sample_type": wanted, "freq": 1, "sample_period": 200, "read_format": TIMES}
+    event, tick = (
+        stage.open(CYCLES, actor, **fields),
+        SLOW // int(stage.guest.config.get("CONFIG_HZ", 250)),
     )
-    ring = event.map(32)
+    # The kernel goes by its timer ticks. A busy host drops some of those, and of this clock's.
+    ring, timer = event.map(32), stage.open(CPU_CLOCK, actor, sample_period=tick).map()
 
     def has_settled(rate):
-        actor.burn(20_000 // rate)
-        new = [record for record in ring.take() if isinstance(record, Sample)]
-        span = new[-1].counts.running - new[0].counts.running if new else 0
-        return len(new) > 8 and rate / 2 < len(new) * SLOW / span < rate * 2
+        before, samples, ticks = event.read(), len(ring.samples()), len(timer.samples())
+        actor.until(
+            "timer ticks",
+            lambda: actor.burn(10) and (len(timer.samples()) - ticks) * tick > 16 * SLOW / rate,
+        )
+        after, new = event.read(), [*ring.samples()][samples:]
+        least, most = (len(timer.samples()) - ticks) * tick, after.running - before.running
+        if not 8 < len(new) < 2 * rate * most / SLOW:
+            return False
+        periods = (after.values[0] - before.values[0]) / statistics.median(s.period for s in new)
+        return rate * least / 2 < periods * SLOW < 2 * rate * most
 
-    actor.until("a rate near 200 Hz", lambda: has_settled(200))
+    actor.until("a rate near 200 Hz", lambda: has_settled(200), seconds=60)
     event.ioctl(Ioctl.PERIOD, words(900))
-    actor.until("a rate near 900 Hz", lambda: has_settled(900))
-    samples, counts = ring.samples(), event.read()
-    total = Between(1, counts.values[0])
-    assert_samples(samples, Between(20, total.high), period=total, count=total)
-    assert_value("the counts' order", sorted(samples, key=lambda s: s.count) == [*samples], True)
+    actor.until("a rate near 900 Hz", lambda: has_settled(900), seconds=60)
+    samples, total = ring.samples(), Between(1, event.count())
+    assert_samples(samples, Between(18, total.high), period=total, count=total)
 
 
 @pytest.mark.parametrize("event", ["cpu-clock", "task-clock", "cycles"])

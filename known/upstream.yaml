@@ -55,28 +55,6 @@ failures:
     reason: *snapshot
     link: *lbr_series
 
-  - checks: [test_a_group_is_throttled_as_a_whole]
-    symptom: "the sibling's count: expected # to #, got #"
-    kernels: {from: "6.12", to: "6.15"}
-    reason: Throttling stops a group's leader and not its siblings
-    link: https://git.kernel.org/linus/9734e25fbf5a
-  - checks: [test_inherit_stat_reports_each_childs_own_count]
-    symptom: "the records: expected ['READ', 'READ'], got []"
-    kernels: {from: "6.12", to: "6.12"}
-    reason: An exiting child writes no READ record
-    link: &older docs/findings.md#bugs-of-older-kernels
-  - checks:
-      - test_get_stack_leaves_the_samples_callchain_alone
-      - test_a_program_on_a_precise_event_gets_the_samples_stack
-    symptom: "malformed record of type 9 and # bytes: # bytes are left over after its last field"
-    kernels: {from: "6.12", to: "7.2"}
-    reason: bpf_get_stack() shortens the sample's callchain after its record has been sized
-    link: *older
-  - checks: [test_refresh_allows_so_many_overflows]
-    symptom: "the count a tick after a refresh: expected 5, got 4"
-    kernels: {from: "6.17", to: "7.3.4"}
-    reason: An event that has used up a refresh stays stopped after the next one
-    link: https://git.kernel.org/linus/fb3f6b21b04f1e8b8982e90e9bf62db9f0dcb5e4
   - checks: [explore]
     symptom: "kernel fault: mm/pgtable-generic.c:#: bad pmd #(#)"
     sometimes: true

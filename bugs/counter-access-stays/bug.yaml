@@ -20,4 +20,4 @@ cause: |
 symptoms:
   - checks: [test_only_a_task_with_an_event_may_read_a_counter]
     message: "in another task on that CPU: expected EFAULT, got OK"
-    example: "TODO"
+    example: "in another task on that CPU: expected EFAULT, got OK"

@@ -19,4 +19,4 @@ cause: |
 symptoms:
   - checks: ["test_sigtrap_comes_before_the_task_goes_on[*watchpoint]"]
     message: "the ticks that trapped: expected [2, 4, 6], got [2, 3, 4, 5, 6]"
-    example: "TODO"
+    example: "the ticks that trapped: expected [2, 4, 6], got [2, 3, 4, 5, 6]"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from harness.bugs.matcher import Matcher, Sighting
+from harness.bugs.symptom import Symptom
 from harness.core.results import Row
 from harness.core.symptoms import symptom_lines, without_numbers
 
@@ -53,3 +54,18 @@ class Acceptance:
 def is_known(message: str, rows: Iterable[Row] = ()) -> bool:
     """Whether a record accepts this wrong value in the running check. If so, it is noted."""
     return bool(_running and _running[-1].matcher.symptoms) and _running[-1].accepts(message, rows)
+
+
+def find_known(line: str, **circumstances: object) -> Symptom | None:
+    """The same without taking note, for a caller that may yet find the value right."""
+    if not _running:
+        return None
+    running = _running[-1]
+    found = running.matcher.find(running.case, line, **running.circumstances, **circumstances)
+    return found if found and found.bug else None
+
+
+def note(sightings: Iterable[Sighting]) -> None:
+    for seen in sightings:
+        line = without_numbers(symptom_lines(seen.message)[0])
+        _running[-1].seen.setdefault(f"{seen.symptom.reason}: {line}", seen)

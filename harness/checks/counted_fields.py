@@ -99,20 +99,21 @@ class ReadValues(Field):
         if counts.ids != before.sample.counts.ids:
             return Problem("the read values are of other events than in the last sample")
         finding: Finding = "they do not fall, but none of these events can be counted apart"
+        problems = []
         for number, old, new in zip(
             counts.ids, before.sample.counts.values, counts.values, strict=True
         ):
             event = self._events[number]
             if new < old:
-                return Problem(f"the read value of {event.name} fell by {old - new}")
-            if growth := self._growth(event, before.moment, pair.moment):
+                problems.append(f"the read value of {event.name} fell by {old - new}")
+            elif growth := self._growth(event, before.moment, pair.moment):
+                finding = None
                 if new - old not in growth:
-                    return Problem(
+                    problems.append(
                         f"the read value of {event.name} grew by {new - old},"
                         f" and by the CPU's log it grew by {_span(growth)}"
                     )
-                finding = None
-        return finding
+        return list(map(Problem, problems)) or finding
 
     def _growth(self, event: Event, first: Moment, second: Moment) -> range | None:
         if self._instructions and _counts_instructions(event):

@@ -16,7 +16,7 @@ from harness.samples.moments import Moment
 CLOCK_DRIFT, CLOCK_GRAIN = 0.01, 1000
 
 # What is wrong; or the reason why the field cannot be judged; or None, if it is right.
-Finding = Problem | str | None
+Finding = Problem | list[Problem] | str | None
 
 
 class Pair(NamedTuple):
@@ -26,7 +26,7 @@ class Pair(NamedTuple):
 
 
 class Field:
-    """BEFORE is the same event's last sample on that CPU, if none was lost or wrong since."""
+    """BEFORE is the same event's last sample on that CPU, unless it was wrong or some were lost."""
 
     # In the plural, for reports.
     name: str
@@ -39,7 +39,7 @@ class Field:
         raise NotImplementedError
 
     def accept(self, pair: Pair) -> None:
-        """All of the sample has turned out to be right."""
+        """The sample belongs to this moment, and this field is right."""
 
 
 class TaskIds(Field):

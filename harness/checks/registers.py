@@ -7,6 +7,7 @@ from typing import Literal
 from harness.bugs.acceptance import is_known
 from harness.checks.mismatch import Problem, assert_each
 from harness.core.results import Row
+from harness.core.symptoms import ALSO_WRONG
 from harness.samples.model import Registers, Sample
 from harness.samples.selection import Samples
 
@@ -78,7 +79,7 @@ def compare_registers(
         for name, value in expected.items()
     }
     first = rows[wrong[0]]
-    others = f" (also wrong: {', '.join(wrong[1:])})" if wrong[1:] else ""
+    others = f"{ALSO_WRONG}{', '.join(wrong[1:])})" if wrong[1:] else ""
     text = f"{kind} register {first.name}: expected {first.expected}, got {first.actual}{others}"
     return Problem(text, tuple(rows.values()))
 

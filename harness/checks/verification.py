@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, MutableSequence
 from dataclasses import dataclass, field
 
+from harness.bugs.matcher import Sighting
 from harness.checks.mismatch import Mismatch
 from harness.core.symptoms import further_symptoms, without_numbers
 from harness.samples.selection import TooFewSamples
@@ -41,6 +42,10 @@ class Verification:
     fields: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     # The names of the events that should sample, and have no sample.
     silent: list[str] = field(default_factory=list)
+    # How often the kernel stopped an event for sampling too fast.
+    throttles: int = 0
+    # The first wrong value of each kind that a known bug explains, by the bug and the symptom.
+    known: dict[tuple[str, str], Sighting] = field(default_factory=dict)
     # The first of each kind, by its symptom.
     _problems: dict[str, str] = field(default_factory=dict)
 

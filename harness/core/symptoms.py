@@ -8,6 +8,8 @@ from collections.abc import Iterable
 FURTHER = "In other samples: "
 # Starts a line about a known bug that a later assertion met.
 LATER = "Later in the check: "
+# Starts the list of a sample's further wrong registers.
+ALSO_WRONG = " (also wrong: "
 ANY_NUMBER = "#"
 
 _ADDRESS = r"0x[0-9a-f]+(?: [^\s,]+\+0x[0-9a-f]+(?: in [^\s,]+)?)?"

@@ -6,16 +6,18 @@ import os
 import tempfile
 from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness.bugs.acceptance import find_known, note
+from harness.bugs.matcher import Sighting
 from harness.build.artifacts import Artifacts
 from harness.checks.counted_fields import Period, ReadValues
 from harness.checks.fields import BranchStack, DataAddress, Field, StackDump, TaskIds, Time
 from harness.checks.verification import Verification
-from harness.checks.verifier import Describe, Key, Verifier
+from harness.checks.verifier import Describe, FindKnown, Key, Verifier
 from harness.core.elf import load_elf
 from harness.core.errors import InputError
 from harness.guest.guest import CommandFailed, Evidence, Guest
@@ -24,6 +26,7 @@ from harness.guest.recording import FellBack, Recording, kernel_answers_for_reco
 from harness.guest.reference import Reference
 from harness.inputs.request import RunRequest
 from harness.samples.cpulog import CpuLog
+from harness.samples.header import MalformedData
 from harness.samples.model import Event, Mapping, Sample, is_kernel_address
 from harness.samples.moments import Source
 from harness.samples.perfdata import PerfData
@@ -144,6 +147,7 @@ class Witness:
         result.silent = [event.name for event in sampling if id(event) not in heard]
         # Both count the same losses, but only the second has those at the very end.
         result.lost = max(data.lost_records, data.lost_samples)
+        result.throttles = data.throttles
         # A counter that only counts overflows too, when it is full.
         may_be_full = any(event.is_hardware and not event.period for event in data.events)
         result.missing = sum(
@@ -158,15 +162,15 @@ class Witness:
 
         if plan.callchains:
             limit = int(guest.run("cat", "/proc/sys/kernel/perf_event_max_stack").text)
-        verifier = Verifier(
-            self._reference.rules, describe, limit, self._fields(data, log, plan, describe)
-        )
-        verifier.verify_streams(
-            (((sample.cpu, sources[id(sample.event)]), sample) for sample in data.samples()),
+        known = functools.partial(find_known, events=sampling, plan=plan)
+        fields = self._fields(data, log, plan, describe)
+        Verifier(self._reference.rules, describe, limit, fields, known).verify_streams(
+            (((cpu, sources[id(e)]), sample) for e, cpu, sample in _samples(data, known, result)),
             sizes,
             {key: moments for key, moments in log.streams.items() if key[1] in in_use},
             result,
         )
+        note(result.known.values())
 
     def _fields(self, data: PerfData, log: CpuLog, plan: Plan, describe: Describe) -> list[Field]:
         instructions = self._reference.instructions if self._count_instructions else None
@@ -237,6 +241,24 @@ class Witness:
             symbol = load_elf(elf).describe(linked) if elf and linked else ""
             return f"{symbol} in {name}" if symbol else f"{name}+{offset:#x}"
         return ""
+
+
+def _samples(
+    data: PerfData, known: FindKnown, result: Verification
+) -> Iterator[tuple[Event, int, Sample | None]]:
+    """Each with its event and its CPU. None stands for one that a known bug has malformed."""
+    for chunk in data.chunks():
+        for start in chunk.samples:
+            try:
+                sample = data.sample_at(chunk, start)
+            except MalformedData as error:
+                event, cpu = data.origin_at(chunk, start)
+                if not (symptom := known(line := f"malformed record: {error}", event=event)):
+                    raise
+                result.known.setdefault((symptom.reason, "malformed"), Sighting(symptom, line))
+                yield event, cpu, None
+            else:
+                yield sample.event, sample.cpu, sample
 
 
 @dataclass(frozen=True)

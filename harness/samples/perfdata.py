@@ -79,6 +79,11 @@ class PerfData:
                 counts[places[parser], parser.cpu_of(body)] += 1
         return counts
 
+    def origin_at(self, chunk: Chunk, start: int) -> tuple[Event, int]:
+        """The event and the CPU of a sample that `census` has counted, even a malformed one."""
+        parser = self._parser_for(body := chunk.bytes[start + 8 : start + 8 + _LEADING_SIZE])
+        return parser.event, parser.cpu_of(body)
+
     def sample_at(self, chunk: Chunk, start: int) -> Sample:
         _, misc, size = RECORD.unpack_from(chunk.bytes, start)
         offset, body = chunk.offset + start, chunk.bytes[start + 8 : start + size]

@@ -30,6 +30,8 @@ def pair(sample=None, event=CYCLES, **moment):
 
 
 def verdict(finding):
+    if isinstance(finding, list):
+        return "; ".join(map(verdict, finding))
     return finding.text if isinstance(finding, Problem) else "unjudged" if finding else "right"
 
 

@@ -24,7 +24,7 @@ class Verification:
     """How a recording compares with the CPU's own log."""
 
     total: int = 0
-    # The offsets of the samples whose registers were compared in full, and matched.
+    # The offsets of the samples that were compared in full, and matched but for known bugs.
     judged: MutableSequence[int] = field(default_factory=list)
     unjudged: Counter[str] = field(default_factory=Counter)
     chains_judged: int = 0
@@ -44,6 +44,7 @@ class Verification:
     silent: list[str] = field(default_factory=list)
     # How often the kernel stopped an event for sampling too fast.
     throttles: int = 0
+    judged_with_known_bugs: int = 0
     # The first wrong value of each kind that a known bug explains, by the bug and the symptom.
     known: dict[tuple[str, str], Sighting] = field(default_factory=dict)
     # The first of each kind, by its symptom.

@@ -25,7 +25,6 @@ FindKnown = Callable[..., Symptom | None]
 Key = tuple[int, Source | None]
 # Far ahead, a match is more likely to be chance than the end of a loss.
 _LOOK_AHEAD_ONCE_WRONG = 8
-_SHOWS_A_BUG = "it shows a known bug"
 # As plain numbers, which are many times quicker to test.
 _IP, _INTR, _USER = map(int, (SampleType.IP, SampleType.REGS_INTR, SampleType.REGS_USER))
 
@@ -243,12 +242,13 @@ class Verifier:
             if kind not in result.known:
                 wrong = self._explain(sample, problem, truth)
                 result.known[kind] = Sighting(symptom, str(wrong), tuple(wrong.rows))
-        if reasons := [_SHOWS_A_BUG] if match.known else truth.reasons:
-            result.unjudged[reasons[0]] += 1
-            if result.reasons is not None:
-                result.reasons[sample.offset] = reasons[0]
-        else:
+        if not truth.reasons:
             result.judged.append(sample.offset)
+            result.judged_with_known_bugs += bool(match.known)
+        else:
+            result.unjudged[truth.reasons[0]] += 1
+            if result.reasons is not None:
+                result.reasons[sample.offset] = truth.reasons[0]
         for judge, reason in match.reasons.items():
             judge.accept(pair)
             if reason:
@@ -257,7 +257,7 @@ class Verifier:
                 result.fields[judge.name].judged += 1
         if not self._max_stack:
             return
-        if reason := _SHOWS_A_BUG if match.known else _why_chain_is_unknown(*pair):
+        if reason := _why_chain_is_unknown(*pair):
             result.chains_unjudged[reason] += 1
         else:
             result.chains_judged += 1

@@ -12,7 +12,7 @@ _SAMPLING = ("events", "period", "all_cpus", "callchains", "branch_filter", "sta
 
 @click.command("verify")
 @click.argument("target")
-@request_options("out", *MACHINE_FIELDS)
+@request_options("out", *MACHINE_FIELDS, "known")
 @click.option(
     "--event",
     "events",

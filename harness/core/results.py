@@ -21,6 +21,8 @@ NONE_SELECTED = "no check was selected"
 UNFINISHED = "the run did not finish"
 # The case for all of `explore`. Each of its findings is a case with a parameter.
 EXPLORE = "explore"
+# Starts the message of a finding that is a skip.
+UNEXPLAINED = "unexplained, and it did not come again"
 # Starts the message of the one kind of xpass that fails a run.
 BUG_DID_NOT_SHOW = "passed, but this kernel has a known bug"
 

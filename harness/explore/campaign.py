@@ -7,10 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from harness.explore.corpus import Corpus
-from harness.explore.investigate import Finding
-from harness.explore.outcome import Failure, Outcome
+from harness.explore.outcome import Finding, Outcome
 from harness.explore.scenario import Scenario
-from harness.explore.workers import Inquiry, Workers
+from harness.explore.workers import Inquiry, Job, Workers
 
 # One bug can have many symptoms, and each takes a while to shrink.
 MOST_FINDINGS = 10
@@ -20,16 +19,17 @@ _MOST_INQUIRIES_FOR_A_SYMPTOM = 3
 @dataclass
 class Harvest:
     scenarios: int = 0
-    unfinished: int = 0
+    throttled: int = 0
+    overdue: int = 0
     judged: int = 0
     unjudged: Counter[str] = field(default_factory=Counter)
-    # By symptom, or by the title of a known bug.
+    # By the name of their case.
     findings: dict[str, Finding] = field(default_factory=dict)
     sightings: Counter[str] = field(default_factory=Counter)
 
     @property
-    def confirmed(self) -> int:
-        return sum(finding.is_confirmed for finding in self.findings.values())
+    def failing(self) -> set[str]:
+        return {case for case, finding in self.findings.items() if finding.blames_the_kernel}
 
 
 @dataclass
@@ -38,76 +38,81 @@ class Campaign:
     harvest: Harvest
     # Called whenever there is something to keep.
     on_finding: Callable[[str], None]
-    # As a bug of the pinned kernel, or by --known.
-    is_known: Callable[[Failure], bool]
+    # Findings are shrunk toward this one. With none they are only confirmed.
+    abi: str | None
     _waiting: list[Inquiry] = field(default_factory=list)
     _open: set[str] = field(default_factory=set)
     _inquiries: Counter[str] = field(default_factory=Counter)
 
     def explore(
-        self,
-        corpus: Corpus,
-        seconds: float,
-        abi: str,
-        most_findings: int,
-        advance: Callable[[float], None],
+        self, corpus: Corpus, seconds: float, most_findings: int, advance: Callable[[float], None]
     ) -> None:
         """A failure that is seen in time is still shrunk and confirmed, which may take longer."""
         deadline = (last := time.monotonic()) + seconds
-        while self.harvest.confirmed < most_findings:
+        while len(self.harvest.failing - self._open) < most_findings:
             while self.workers.has_room and (self._waiting or time.monotonic() < deadline):
                 self.workers.start(
                     self._waiting.pop(0) if self._waiting else corpus.next_scenario()
                 )
             if not self.workers.is_busy:
+                self._hear_the_guests_out()
                 return
-            job, result = self.workers.next_result()
-            if isinstance(result, Finding):
-                self._conclude(result)
-                if result.is_confirmed:
-                    corpus.store(result.scenario)
-            elif isinstance(job, Scenario):
-                corpus.note(job, result.reached, has_failed=bool(result.failures))
-                self._sort(job, result, abi)
+            job, answer = self._take_result()
+            if isinstance(answer, Finding) and answer.blames_the_kernel:
+                corpus.store(answer.scenario)
+            elif isinstance(job, Scenario) and isinstance(answer, Outcome):
+                corpus.note(job, answer.reached, has_failed=bool(answer.failures))
             advance(-last + (last := time.monotonic()))
 
     def replay(self, scenario: Scenario, times: int) -> None:
-        for _ in range(times):
+        while self._waiting or (self.harvest.scenarios < times and not self.harvest.failing):
             self.workers.start(self._waiting.pop(0) if self._waiting else scenario)
-            result = self.workers.next_result()[1]
-            if isinstance(result, Finding):
-                self._conclude(result)
-            else:
-                self._sort(scenario, result, None)
-            if self.harvest.confirmed and not self._waiting:
-                return
-        while self._waiting:
-            self.workers.start(self._waiting.pop(0))
-            finding = self.workers.next_result()[1]
-            assert isinstance(finding, Finding)
-            self._conclude(finding)
+            self._take_result()
+        self._hear_the_guests_out()
 
-    def _sort(self, scenario: Scenario, outcome: Outcome, abi: str | None) -> None:
+    def _hear_the_guests_out(self) -> None:
+        while self.workers.has_room:
+            self.workers.start(None)
+        while self.workers.is_busy:
+            self._take_result()
+
+    def _take_result(self) -> tuple[Job, Outcome | Finding | None]:
+        job, (answer, other_faults) = self.workers.next_result()
+        if isinstance(answer, Finding):
+            self._conclude(answer)
+        elif answer and isinstance(job, Scenario):
+            self._count(answer)
+            for failure in {(f.case, f.excuse): f for f in reversed(answer.failures)}.values():
+                self._sight(Finding(job, failure))
+        for finding in other_faults:
+            self._sight(finding)
+        return job, answer
+
+    def _count(self, outcome: Outcome) -> None:
         harvest = self.harvest
         harvest.scenarios += 1
-        harvest.unfinished += not outcome.has_ended
+        harvest.throttled += outcome.was_throttled
+        harvest.overdue += outcome.was_overdue
         harvest.judged += outcome.judged
         harvest.unjudged += outcome.unjudged
-        for failure in outcome.failures:
-            finding, key = Finding(scenario, failure), failure.known_bug or failure.symptom
-            harvest.sightings[key] += 1
-            if key not in harvest.findings:
-                harvest.findings[key] = finding
-                self.on_finding(key)
-            is_settled = self.is_known(failure) or harvest.findings[key].is_confirmed
-            is_hopeless = self._inquiries[key] >= _MOST_INQUIRIES_FOR_A_SYMPTOM
-            if not (is_settled or is_hopeless or key in self._open):
-                self._open.add(key)
-                self._inquiries[key] += 1
-                self._waiting.append(Inquiry(finding, abi))
+
+    def _sight(self, finding: Finding) -> None:
+        harvest, case = self.harvest, finding.failure.case
+        harvest.sightings[case] += 1
+        first = harvest.findings.get(case)
+        # A user's list may accept a symptom with some figures only.
+        if not first or (first.failure.excuse and not finding.failure.excuse):
+            harvest.findings[case] = finding
+            self.on_finding(case)
+        is_settled = finding.failure.excuse or harvest.findings[case].is_confirmed
+        is_hopeless = self._inquiries[case] >= _MOST_INQUIRIES_FOR_A_SYMPTOM
+        if not (is_settled or is_hopeless or case in self._open):
+            self._open.add(case)
+            self._inquiries[case] += 1
+            self._waiting.append(Inquiry(finding, self.abi))
 
     def _conclude(self, finding: Finding) -> None:
-        self._open.discard(key := finding.failure.symptom)
+        self._open.discard(case := finding.failure.case)
         if finding.is_confirmed:
-            self.harvest.findings[key] = finding
-            self.on_finding(key)
+            self.harvest.findings[case] = finding
+            self.on_finding(case)

@@ -3,7 +3,7 @@
 
 import errno
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from harness.checks.values import answer_name
 from harness.explore.scenario import CONTROLS, FAULTS, PROGRAMS, WATCHPOINT, EventPlan, Scenario
@@ -15,10 +15,14 @@ from harness.samples.records import BadRecord, Cursor, read_counts
 _PARTIAL = {"disabled", "exclude_user", "freq", "pinned", "exclusive", "remove_on_exec"}
 
 
-def wrong_count(
-    scenario: Scenario, plan: EventPlan, event: Event, journal: Journal, *, is_exact: bool
-) -> str | None:
-    """IS_EXACT says that the CPU counts instructions one by one."""
+def wrong_counts(
+    scenario: Scenario,
+    plan: EventPlan,
+    event: Event,
+    journal: Journal,
+    *,
+    counts_each_instruction: bool,
+) -> Iterator[str]:
     answers, reads = journal.reads[scenario.number_of(plan.name)], []
     group = scenario.group_of(plan)
     for answer in answers:
@@ -27,40 +31,38 @@ def wrong_count(
             if answer != -errno.ECHILD or not (
                 group[1:] and "inherit" in plan.flags + group[0].flags
             ):
-                return f"read() failed with {answer_name(answer)}"
+                yield f"read() failed with {answer_name(answer)}"
         elif answer:
             try:
                 reads.append(read_counts(cursor := Cursor(answer), event.read_format))
                 cursor.require_end()
             except BadRecord as error:
-                return f"read() is malformed: {error}"
+                yield f"read() is malformed: {error}"
         elif not any("pinned" in member.flags for member in group):
-            return "read() gave nothing, which is for a pinned event that lost its counter"
-    problem = _against_each_other(reads, may_fall=scenario.does(["reset", "close_event"], group))
-    if problem or not reads or len(reads) < len(answers):
-        return problem
+            yield "read() gave nothing, which is for a pinned event that lost its counter"
+    yield from _against_each_other(reads, may_fall=scenario.does(["reset", "close_event"], group))
+    if not reads or len(reads) < len(answers):
+        return
     if group == [plan] and reads[-1].ids not in ([], [*event.ids]):
-        return f"read() gave the id {reads[-1].ids[0]}, and the event's is {event.ids[0]}"
+        yield f"read() gave the id {reads[-1].ids[0]}, and the event's is {event.ids[0]}"
     is_always_on = not (_PARTIAL & {*plan.flags} or scenario.does(CONTROLS + PROGRAMS, group))
     if group == [plan] and is_always_on and plan.cpu is None:
-        return _against_the_work(scenario, plan, reads[-1], is_exact)
-    return None
+        yield from _against_the_work(scenario, plan, reads[-1], counts_each_instruction)
 
 
-def _against_each_other(reads: Sequence[Counts], *, may_fall: bool) -> str | None:
+def _against_each_other(reads: Sequence[Counts], *, may_fall: bool) -> Iterator[str]:
     for counts in reads:
         if counts.enabled is not None and (counts.running or 0) > counts.enabled:
-            return f"time_running is {counts.running}, and time_enabled only {counts.enabled}"
+            yield f"time_running is {counts.running}, and time_enabled only {counts.enabled}"
     for old, new in itertools.pairwise(() if may_fall else reads):
         for before, after in zip(old.values, new.values, strict=False):
             if after < before:
-                return f"from one read() to the next, a count fell by {before - after}"
-    return None
+                yield f"from one read() to the next, a count fell by {before - after}"
 
 
 def _against_the_work(
-    scenario: Scenario, plan: EventPlan, counts: Counts, is_exact: bool
-) -> str | None:
+    scenario: Scenario, plan: EventPlan, counts: Counts, counts_each_instruction: bool
+) -> Iterator[str]:
     places = ["here"]
     if "inherit" in plan.flags:
         places += ["thread"] if "inherit_thread" in plan.flags else ["thread", "child"]
@@ -70,11 +72,12 @@ def _against_the_work(
 
     count, least = counts.values[0], 0
     if plan.source == WATCHPOINT and count != (stores := amount_of("store_to_watched")):
-        return f"the count: expected {stores}, got {count}"
+        yield f"the count: expected {stores}, got {count}"
     if plan.source in FAULTS:
         least = amount_of("touch_new_pages")
-    # A sampling counter may be throttled, and any counter may have to take turns.
+    # A counter may have to take turns.
     never_waited = counts.enabled is not None and counts.enabled == counts.running
-    if is_exact and plan.is_counter and never_waited and not plan.period:
+    if counts_each_instruction and plan.is_counter and never_waited:
         least = amount_of("hold") * (1 if plan.source == "branches" else 2)
-    return f"the count: expected at least {least}, got {count}" if count < least else None
+    if count < least:
+        yield f"the count: expected at least {least}, got {count}"

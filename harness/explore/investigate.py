@@ -2,9 +2,8 @@
 """From a failure that was seen once to the smallest scenario that shows it again."""
 
 import time
-from dataclasses import dataclass
 
-from harness.explore.outcome import Failure
+from harness.explore.outcome import Failure, Finding
 from harness.explore.runner import Runner
 from harness.explore.scenario import Scenario
 from harness.explore.shrink import shrunk
@@ -13,23 +12,17 @@ _TRIES_TO_CONFIRM, _MOST_TRIES_FOR_A_CUT = 12, 6
 _SECONDS_TO_SHRINK = 60
 
 
-@dataclass(frozen=True)
-class Finding:
-    scenario: Scenario
-    failure: Failure
-    # A new guest has shown it again.
-    is_confirmed: bool = False
-
-
 def investigate(runner: Runner, finding: Finding, abi: str | None) -> Finding:
     """It is shrunk toward this ABI, or with none only confirmed."""
-    symptom = finding.failure.symptom
+    case = finding.failure.case
 
     def attempt(scenario: Scenario, tries: int) -> tuple[Failure | None, int]:
         for number in range(1, tries + 1):
             for failure in runner.run(scenario).failures:
-                if failure.symptom == symptom and not failure.known_bug:
+                if failure.case == case and not failure.excuse:
                     return failure, number
+                if failure.is_fault:
+                    runner.other_faults.append(Finding(scenario, failure))
         return None, tries
 
     def confirmed(scenario: Scenario) -> tuple[Finding | None, int]:

@@ -4,12 +4,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.bugs.matcher import Matcher
+from harness.bugs.symptom import Symptom
 from harness.checks.counted_fields import Period, ReadValues
 from harness.checks.fields import BranchStack, DataAddress, Field, StackDump, TaskIds, Time
 from harness.checks.verification import Verification
 from harness.checks.verifier import Describe, Verifier
 from harness.core.results import Row
-from harness.explore.counts import wrong_count
+from harness.explore.counts import wrong_counts
+from harness.explore.excuses import Excuses, excused
 from harness.explore.outcome import Failure, Outcome
 from harness.explore.promised_fields import Limit, Scope
 from harness.explore.rings import records_in
@@ -34,6 +37,7 @@ class Judge:
         scenario: Scenario,
         journal: Journal,
         log: ScenarioLog,
+        matcher: Matcher,
     ) -> None:
         self._reference, self._describe, self._scenario = reference, describe, scenario
         self._journal, self._log = journal, log
@@ -50,17 +54,23 @@ class Judge:
         self._has_clock = reference.has_clock and log.clock_is_stable
         # One zero must fit the times of all events.
         self._time = Time(follows_the_cpu=self._has_clock)
+        ids = {plan.name: event.ids[0] for plan, event in self._events.items()}
+        self._excuses = Excuses(matcher, scenario, ids)
         self._outcome = Outcome()
+        # Each with all the records that it wrote, none of which is a THROTTLE.
+        self._never_throttled: set[EventPlan] = set()
 
     def outcome(self) -> Outcome:
-        for plan, event in self._events.items():
-            is_exact = self._reference.has("exact-counts")
-            if problem := wrong_count(
-                self._scenario, plan, event, self._journal, is_exact=is_exact
-            ):
-                self._fail(plan, problem)
+        for plan in self._events:
             if plan.pages:
                 self._judge_ring(plan)
+        for plan, event in self._events.items():
+            has_run_on = plan in self._never_throttled and not self._may_lose_an_interrupt
+            is_exact = self._reference.has("exact-counts") and (has_run_on or not plan.period)
+            for problem in wrong_counts(
+                self._scenario, plan, event, self._journal, counts_each_instruction=is_exact
+            ):
+                self._fail(plan, problem)
         for source, count in self._log.unanswered.items():
             plans = [
                 p for p, event in self._events.items() if self._reference.source(event) == source
@@ -72,8 +82,16 @@ class Judge:
         return self._outcome
 
     def _fail(self, plan: EventPlan, text: str, rows: Sequence[Row] = ()) -> None:
-        failure = Failure(f"{self._kind(plan)}: {text}", tuple(rows), plan.name)
-        self._outcome.failures.append(failure)
+        self._add(self._excuses.applied_to(self._failure(plan, text, rows), event=plan))
+
+    def _failure(self, plan: EventPlan, text: str, rows: Sequence[Row] = ()) -> Failure:
+        return Failure(f"{self._kind(plan)}: {text}", tuple(rows))
+
+    def _add(self, failure: Failure) -> None:
+        """One of each kind is enough, but a known one does not stand for one that is not."""
+        kinds = {(each.symptom, each.excuse) for each in self._outcome.failures}
+        if (failure.symptom, failure.excuse) not in kinds:
+            self._outcome.failures.append(failure)
 
     def _kind(self, plan: EventPlan) -> str:
         kinds = dict.fromkeys(CLOCKS, "a clock") | dict.fromkeys(FAULTS, "page faults")
@@ -122,16 +140,21 @@ class Judge:
             self._fail(owner, str(error))
             return
         for plan in mates:
-            samples, others = written[self._events[plan].ids[0]]
+            samples, others, complaints = written[self._events[plan].ids[0]]
+            for complaint in dict.fromkeys(complaints):
+                self._fail(plan, complaint)
+            if any(record.kind == "THROTTLE" for record in others):
+                self._outcome.was_throttled = True
+            elif not self._lacked_room(plan):
+                self._never_throttled.add(plan)
             self._judge_samples(plan, samples)
-            problems = wrong_records(
+            for problem in wrong_records(
                 self._scenario, plan, others, self._journal, may_lose_some=self._lacked_room(plan)
-            )
-            if problem := next(problems, None):
+            ):
                 # They are the same for every kind of event.
-                self._outcome.failures.append(Failure(problem, event=plan.name))
+                self._add(self._excuses.applied_to(Failure(problem), event=plan))
 
-    def _judge_samples(self, plan: EventPlan, samples: list[Sample]) -> None:
+    def _judge_samples(self, plan: EventPlan, samples: list[Sample | None]) -> None:
         event = self._events[plan]
         if not (source := self._reference.source(event)):
             self._outcome.unjudged["the kernel's own code raised the event"] += len(samples)
@@ -143,13 +166,19 @@ class Judge:
             due *= not self._may_lose_samples(plan)
         if not due <= len(samples) <= len(moments):
             self._fail(plan, f"there are {len(samples)} samples, and {len(moments)} were taken")
-            return
+            if len(samples) > len(moments):
+                return
+
+        def find_known(line: str, **circumstances: object) -> Symptom | None:
+            return self._excuses.find(self._failure(plan, line), event=plan, **circumstances)
+
         has_chain = "CALLCHAIN" in plan.fields and source != Source.PRECISE
         verifier = Verifier(
             self._reference.rules,
             self._describe,
             (plan.max_stack or _USUAL_MAX_STACK) if has_chain else None,
             self._fields(plan, source, is_paired=len(samples) == len(moments)),
+            find_known,
         )
         result, key = Verification(), (plan.cpu or 0, source)
         verifier.verify_streams(
@@ -157,11 +186,12 @@ class Judge:
         )
         self._outcome.judged += len(result.judged) + result.wrong
         self._outcome.unjudged += result.unjudged
+        for seen in result.known.values():
+            self._add(excused(self._failure(plan, seen.message, seen.rows), seen.symptom))
         if wrong := result.first_wrong:
-            self._fail(
-                plan, f"{wrong}\n{result.wrong} of {result.total} samples are wrong", wrong.rows
-            )
-        elif result.doubled:
+            message = f"{wrong}\n{result.wrong} of {result.total} samples are wrong"
+            self._add(self._failure(plan, message, wrong.rows))
+        if result.doubled:
             self._fail(plan, f"samples are doubled: {result.doubled} repeat an overflow")
 
     def _fields(self, plan: EventPlan, source: Source, *, is_paired: bool) -> list[Field]:
@@ -181,10 +211,18 @@ class Judge:
             fields.append(BranchStack(self._describe))
         if not is_paired:
             return fields
-        fields.append(Time(follows_the_cpu=False) if "use_clockid" in plan.flags else self._time)
+        fields.append(self._time_of(plan))
         if not scenario.does(["set_period"], [plan]):
             fields.append(Period(None if self._may_lose_an_interrupt else instructions))
         if "ID" in plan.read_format and scenario.group_counts_along_with(plan):
             events = [*self._events.values()]
             fields.append(ReadValues(events, instructions, has_clock=self._has_clock))
         return fields
+
+    def _time_of(self, plan: EventPlan) -> Time:
+        if "use_clockid" in plan.flags:
+            return Time(follows_the_cpu=False)
+        # A time from a rival's clock must not move the zero by which all others are judged.
+        if any("use_clockid" in rival.flags for rival in self._scenario.rivals_of(plan)):
+            return Time(follows_the_cpu=self._has_clock)
+        return self._time

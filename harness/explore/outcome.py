@@ -4,12 +4,23 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from harness.core.results import Row
-from harness.core.symptoms import symptom_lines, without_numbers
+from harness.core.results import EXPLORE, Row
+from harness.core.store import digest
+from harness.core.symptoms import ALSO_WRONG, symptom_lines, without_numbers
+from harness.explore.scenario import Scenario
 
 # What a kernel's report says of the task that happened to run.
-_INCIDENTAL = re.compile(r" \(also wrong: .*|, CPU#\d+: .*")
+_INCIDENTAL = re.compile(rf"{re.escape(ALSO_WRONG)}.*|, CPU#\d+: .*")
+
+
+class Excuse(NamedTuple):
+    """Of the matcher's `Symptom`, what can pass between processes."""
+
+    reason: str
+    bug: str
+    link: str
 
 
 @dataclass(frozen=True)
@@ -17,10 +28,14 @@ class Failure:
     # Its first line names the kind of event, and says what is wrong.
     message: str
     rows: tuple[Row, ...] = ()
-    # The name of the event, unless the whole guest failed.
-    event: str = ""
-    # The title of the pinned kernel's bug that explains it.
-    known_bug: str = ""
+    # The log of a guest that faulted or hung. None for a wrong value.
+    console: bytes | None = None
+    # Why --known accepts it.
+    excuse: Excuse | None = None
+
+    @property
+    def is_fault(self) -> bool:
+        return self.console is not None
 
     @property
     def headline(self) -> str:
@@ -28,8 +43,26 @@ class Failure:
 
     @property
     def symptom(self) -> str:
-        """Failures with the same one are merged."""
         return without_numbers(self.headline)
+
+    @property
+    def case(self) -> str:
+        """Failures with the same one are merged. It is the same from night to night."""
+        key = self.excuse.reason if self.excuse and self.excuse.bug else self.symptom
+        return f"{EXPLORE}[{digest(key)[:8]}]"
+
+
+@dataclass(frozen=True)
+class Finding:
+    scenario: Scenario
+    failure: Failure
+    # A new guest has shown it again.
+    is_confirmed: bool = False
+
+    @property
+    def blames_the_kernel(self) -> bool:
+        """A wrong value could be the judge's mistake. A fault needs no second sighting."""
+        return not self.failure.excuse and (self.is_confirmed or self.failure.is_fault)
 
 
 @dataclass
@@ -38,6 +71,7 @@ class Outcome:
     # Samples that were compared with the CPU's own state.
     judged: int = 0
     unjudged: Counter[str] = field(default_factory=Counter)
-    has_ended: bool = True
+    was_throttled: bool = False
+    was_overdue: bool = False
     # The watched addresses of the kernel that ran.
     reached: frozenset[int] = frozenset()

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What an event's own attributes promise of its samples. `verify` leaves these to perf."""
 
+from collections.abc import Iterator
+
 from harness.checks.fields import Field, Finding, Pair
 from harness.checks.mismatch import Problem
 from harness.checks.truth import BETWEEN_TASKS
@@ -23,27 +25,30 @@ class Scope(Field):
         return True
 
     def judge(self, pair: Pair, before: Pair | None) -> Finding:
+        is_known = pair.moment.task and not pair.moment.switching
+        return list(map(Problem, self._problems(pair))) or (None if is_known else BETWEEN_TASKS)
+
+    def _problems(self, pair: Pair) -> Iterator[str]:
         (sample, moment, _), plan = pair, self._plan
         if "CPU" in plan.fields and sample.cpu != moment.cpu:
-            return Problem(f"the sample's CPU: expected {moment.cpu}, got {sample.cpu}")
+            yield f"the sample's CPU: expected {moment.cpu}, got {sample.cpu}"
         if plan.cpu not in (None, moment.cpu):
-            return Problem(f"the event is for CPU {plan.cpu}, but fired on CPU {moment.cpu}")
+            yield f"the event is for CPU {plan.cpu}, but fired on CPU {moment.cpu}"
         for name in ("IDENTIFIER", "ID"):
             if (
                 name in plan.fields
                 and (got := getattr(sample, name.lower())) not in sample.event.ids
             ):
-                return Problem(f"the sample's {name}: expected {sample.event.ids[0]}, got {got}")
+                yield f"the sample's {name}: expected {sample.event.ids[0]}, got {got}"
         if sample.event.exclude_kernel and is_kernel_address(sample.ip):
-            return Problem("there is a kernel IP in a user-only sample")
+            yield "there is a kernel IP in a user-only sample"
         if moment.switching or not (task := moment.task):
-            return BETWEEN_TASKS
+            return
         is_own = task is self._opener or (bool(self._ways) and task.is_recorded)
         if all("inherit_thread" in flags for flags in self._ways):
             is_own &= self._opener in (task, task.leader)
         if not (is_own or plan.any_task):
-            return Problem("the event fired in a task that neither has it nor inherits it")
-        return None
+            yield "the event fired in a task that neither has it nor inherits it"
 
 
 class Limit(Field):

@@ -14,18 +14,22 @@ _HEADER, _SAMPLE = struct.Struct("<IHH"), 9
 
 
 class Written(NamedTuple):
-    samples: list[Sample]
+    # None stands for a malformed one.
+    samples: list[Sample | None]
     others: list[Record]
+    # What is wrong with each of those.
+    complaints: list[str]
 
 
 def records_in(
     data: bytes, events: Mapping[int, Event], table: RegisterTable
 ) -> dict[int, Written]:
-    """EVENTS, and what each wrote, go by their ids. Raises BadRecord."""
+    """EVENTS, and what each wrote, go by their ids. Raises BadRecord where it cannot go on."""
     parsers = {number: SampleParser(event, table) for number, event in events.items()}
-    cursor, written = Cursor(data), {number: Written([], []) for number in events}
+    cursor, written = Cursor(data), {number: Written([], [], []) for number in events}
     while (offset := cursor.position) < len(data):
         kind, misc, size = _HEADER.unpack(cursor.take(_HEADER.size, "header"))
+        own = None
         try:
             if size < _HEADER.size or size % 8:
                 raise BadRecord("that is not a size which a record can have")
@@ -34,11 +38,15 @@ def records_in(
             parser = parsers.get(identifier) if len(parsers) > 1 else next(iter(parsers.values()))
             if not parser:
                 raise BadRecord(f"its identifier {identifier} is none of this ring's events")
-            samples, others = written[parser.event.ids[0]]
+            own = written[parser.event.ids[0]]
             if kind == _SAMPLE:
-                samples.append(parser.parse(offset, misc, body))
+                own.samples.append(parser.parse(offset, misc, body))
             else:
-                others.append(parse_side_band(kind, misc, body, parser.event))
+                own.others.append(parse_side_band(kind, misc, body, parser.event))
         except BadRecord as error:
-            raise BadRecord(f"malformed record of type {kind} and {size} bytes: {error}") from None
+            complaint = f"malformed record of type {kind} and {size} bytes: {error}"
+            if not (own and kind == _SAMPLE):
+                raise BadRecord(complaint) from None
+            own.samples.append(None)
+            own.complaints.append(complaint)
     return written

@@ -138,6 +138,12 @@ class Scenario(Struct, frozen=True, omit_defaults=True):
         owner = event.output or event.name
         return [other for other in self.events if owner in (other.name, other.output)]
 
+    def rivals_of(self, event: EventPlan) -> list[EventPlan]:
+        """The others that sample the very same hits of a software source."""
+        if event.source not in SOFTWARE or event.source in CLOCKS or not event.period:
+            return []
+        return [e for e in self.events if e.source == event.source and e.period and e != event]
+
     def does(self, actions: Iterable[str], to: Iterable[EventPlan] | None = None) -> bool:
         names, wanted = None if to is None else {event.name for event in to}, set(actions)
         return any(s.action in wanted and (names is None or s.event in names) for s in self.steps)

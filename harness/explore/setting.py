@@ -6,6 +6,7 @@ from pathlib import Path
 from harness.build.artifacts import Artifacts
 from harness.build.changed_functions import changed_hunks
 from harness.build.coverage import build_coverage_plugin, line_addresses, perf_line_addresses
+from harness.build.fixes import subject_of
 from harness.build.programs import build_program
 from harness.build.tree import SourceTree
 from harness.core.store import Store
@@ -17,7 +18,6 @@ from harness.guest.reach import prepare_watch
 from harness.guest.reference import Reference
 from harness.inputs.programs import Program
 from harness.inputs.request import RunRequest
-from harness.report.known import read_known
 from harness.vm.snapshot import with_snapshot
 
 # Without a line table, the start of each such function stands for all of it.
@@ -80,5 +80,5 @@ def setting_for(
         for abi in target.abis
     }
     spec = with_snapshot(reference.boot_spec(request), store)
-    listed = read_known(request.known).checks_for(target.name, artifacts.release)
-    return Setting(artifacts, request.cpu, spec, programs, folder, listed)
+    subject = subject_of(artifacts, request.cpu)
+    return Setting(artifacts, request.cpu, spec, programs, folder, tuple(request.known), subject)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from harness.core.errors import HostError, PerfproofError
 from harness.core.process import spawn, whole_environment
-from harness.explore.investigate import Finding, investigate
-from harness.explore.outcome import Outcome
+from harness.explore.investigate import investigate
+from harness.explore.outcome import Finding, Outcome
 from harness.explore.runner import Runner, Setting
 from harness.explore.scenario import Scenario
 
@@ -25,7 +25,13 @@ class Inquiry(NamedTuple):
     abi: str | None
 
 
-Job = Scenario | Inquiry
+# None ends the worker's guest.
+Job = Scenario | Inquiry | None
+
+
+class Result(NamedTuple):
+    answer: Outcome | Finding | None
+    other_faults: list[Finding]
 
 
 class Workers(contextlib.ExitStack):
@@ -53,7 +59,7 @@ class Workers(contextlib.ExitStack):
         _send(worker, job)
         self._busy.register(worker.stdout, selectors.EVENT_READ, (worker, job))
 
-    def next_result(self) -> tuple[Job, Outcome | Finding]:
+    def next_result(self) -> tuple[Job, Result]:
         key = self._busy.select()[0][0]
         worker, job = key.data
         self._busy.unregister(key.fileobj)
@@ -77,12 +83,22 @@ def serve() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt, EOFError), contextlib.ExitStack() as cleanup:
         runner = Runner(*pickle.load(sys.stdin.buffer))
-        cleanup.callback(runner.discard_guest)
-        while job := pickle.load(sys.stdin.buffer):
+        cleanup.callback(runner.close)
+        while True:
             result: object
             try:
-                result = investigate(runner, *job) if isinstance(job, Inquiry) else runner.run(job)
+                result = _do(pickle.load(sys.stdin.buffer), runner)
             except PerfproofError as error:
                 result = error
             pickle.dump(result, sys.stdout.buffer)
             sys.stdout.buffer.flush()
+
+
+def _do(job: Job, runner: Runner) -> Result:
+    answer: Outcome | Finding | None = None
+    if job is None:
+        runner.discard_guest()
+    else:
+        answer = investigate(runner, *job) if isinstance(job, Inquiry) else runner.run(job)
+    faults, runner.other_faults = runner.other_faults, []
+    return Result(answer, faults)

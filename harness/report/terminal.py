@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.core.results import BUG_DID_NOT_SHOW, Row, RunResult
+from harness.core.results import BUG_DID_NOT_SHOW, UNEXPLAINED, Row, RunResult
 
 
 def printable(text: str) -> str:
@@ -23,7 +23,10 @@ def summary(result: RunResult, verdict: str = "") -> str:
         f" ({counts or 'none ran'}), {samples:,} samples judged, {result.seconds:.0f} s"
     )
     retried = sum(test.retry not in ("", BUG_DID_NOT_SHOW) for test in result.tests)
+    unexplained = [test for test in result.tests if test.message.startswith(UNEXPLAINED)]
+    line += f"; {len(unexplained)} unexplained" if unexplained else ""
     notes = [
+        *(f"{test.name} is {test.message.splitlines()[0]}" for test in unexplained),
         *(f"{t.name} is {t.message}" for t in result.tests if t.known and t.status == "xpass"),
         *(f"{n} left out: {reason}" for reason, n in Counter(result.left_out.values()).items()),
         f"{retried} had too few samples at first, and ran again for longer" if retried else "",

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from harness.samples.containers import LAST_TYPE, RECORD, Container, opened, size_of_what_follows
 from harness.samples.header import MalformedData
-from harness.samples.model import Mapping, Sample, SampleType
+from harness.samples.model import Event, Mapping, Sample, SampleType
 from harness.samples.records import BadRecord, Cursor, SampleParser
 from harness.samples.registers import RegisterTable, table_for_machine
 

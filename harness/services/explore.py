@@ -24,7 +24,6 @@ from harness.explore.workers import Workers
 from harness.guest.needs import KernelLacks
 from harness.guest.reference import Reference
 from harness.inputs.request import RunRequest
-from harness.report.known import read_known
 from harness.report.results_file import write_results
 from harness.report.terminal import printable
 from harness.services.sources import build_request
@@ -54,7 +53,7 @@ def explore(
 ) -> None:
     """KEEP gets all cases so far, at each finding and at the end, whatever ends it."""
     harvest, reference = Harvest(), Reference(artifacts, request.cpu)
-    cases = Cases(request, artifacts, read_known(request.known), harvest, out)
+    cases = Cases(request, artifacts, harvest, out)
     seed = secrets.randbits(32) if request.seed is None else request.seed
     generator = Generator(palette_of(request, artifacts, reference), seed)
     if how.replay and not generator.can_run(how.replay):
@@ -66,13 +65,12 @@ def explore(
         whole = cases.of_the_whole(time.monotonic() - started)
         keep([whole, *map(cases.of_finding, harvest.findings)])
 
-    def on_finding(key: str) -> None:
-        cases.write_files(key)
+    def on_finding(name: str) -> None:
+        cases.write_files(name)
         keep_all()
-        finding = harvest.findings[key]
-        is_known = cases.is_known(finding.failure)
-        state = "known" if is_known else "confirmed" if finding.is_confirmed else "seen once"
-        what = finding.failure.known_bug or finding.failure.headline
+        failure = (finding := harvest.findings[name]).failure
+        state = "known" if failure.excuse else "confirmed" if finding.is_confirmed else "seen once"
+        what = failure.excuse.reason if failure.excuse else failure.headline
         say(printable(f"{time.monotonic() - started:.0f} s, {state}: {what}"))
 
     count = 1 if how.replay else request.jobs or cores()
@@ -81,17 +79,17 @@ def explore(
             setting = setting_for(request, artifacts, reference, goals, Path(folder))
             started = time.monotonic()
             with Workers(setting, count, out) as workers:
-                campaign = Campaign(workers, harvest, on_finding, cases.is_known)
+                abi = None if how.replay else artifacts.target.abi.name
+                campaign = Campaign(workers, harvest, on_finding, abi)
                 if how.replay:
                     campaign.replay(how.replay, _REPLAYS)
                 else:
                     most = 1 if how.stops_at_first else MOST_FINDINGS
                     with step(f"explore with --seed {seed}", how.seconds) as advance:
-                        campaign.explore(
-                            corpus, how.seconds, artifacts.target.abi.name, most, advance
-                        )
+                        campaign.explore(corpus, how.seconds, most, advance)
     except KernelFault as fault:
-        keep([CheckResult(EXPLORE, "fail", message=f"{DID_NOT_BOOT}: {fault}", stage="boot")])
+        boot = CheckResult(EXPLORE, "fail", message=f"{DID_NOT_BOOT}: {fault}", stage="boot")
+        keep([boot, *map(cases.of_finding, harvest.findings)])
         return
     except BaseException:
         if harvest.scenarios:
@@ -101,8 +99,8 @@ def explore(
     seconds = time.monotonic() - started
     say(
         f"{harvest.scenarios:,} scenarios ({harvest.scenarios / seconds:.1f} a second;"
-        f" {harvest.unfinished} did not end), {harvest.judged:,} samples judged"
-        f" ({harvest.judged / seconds:,.0f} a second)"
+        f" {harvest.throttled:,} were throttled, {harvest.overdue:,} were slow),"
+        f" {harvest.judged:,} samples judged ({harvest.judged / seconds:,.0f} a second)"
     )
     if goals:
         say(f"{len(corpus.goals_reached)} of the {len(goals)} places in the changed lines ran")

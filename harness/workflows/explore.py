@@ -5,12 +5,14 @@ import datetime
 from dataclasses import replace
 from pathlib import Path
 
+from harness.bugs.lists import require_new_draft, write_draft
+from harness.bugs.matcher import read_known
+from harness.build.fixes import subject_of
 from harness.core.results import CheckResult, RunResult
 from harness.explore.scenario import read_scenario
 from harness.inputs.request import RunRequest
 from harness.report.folder import OF_A_RUN, REPORTS, recording_failure, results_folder
 from harness.report.kcidb import DEFAULT_ORIGIN
-from harness.report.known import read_known, require_new_draft, write_draft
 from harness.report.results_file import write_results
 from harness.report.runs import Run, details
 from harness.services.explore import Exploration, explore
@@ -25,10 +27,11 @@ def explore_kernel(request: RunRequest, how: Exploration, replay: Path | None) -
         results_folder(request.out, f"explore-{request.target}", OF_A_RUN.plus(*REPORTS)) as out,
         recording_failure(request.target, request.out, request.cpu),
     ):
-        read_known(request.known)
+        known = read_known(request.known)
         require_new_draft(request.write_known)
         artifacts = build_request(request)
         inputs = artifacts.identity() | request.machine_changes()
+        inputs |= known.as_inputs(subject_of(artifacts, request.cpu))
         result = RunResult(inputs | ({} if request.cpu == "default" else {"cpu": request.cpu}))
         result.started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 

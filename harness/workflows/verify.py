@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness.bugs.acceptance import Acceptance
+from harness.bugs.matcher import read_known
 from harness.build.artifacts import Artifacts
+from harness.build.fixes import subject_of
 from harness.checks.verification import Tally, Verification
 from harness.core.errors import InputError, KernelError
 from harness.core.files import replace_file
@@ -54,6 +57,7 @@ def verify_command(request: RunRequest, command: UserCommand, **sampling: Any) -
         recording_failure(request.target, request.out),
     ):
         plan = Plan(**sampling)
+        read_known(request.known)
         words, files = command.for_guest(request.target)
         if root := command.own_root(request.target):
             request = root.with_room(request)
@@ -64,8 +68,11 @@ def verify_command(request: RunRequest, command: UserCommand, **sampling: Any) -
 def answer(request: RunRequest, artifacts: Artifacts, question: Question, out: Path) -> int:
     """Exit 1 is for a kernel that is wrong. What cannot be judged is an InputError."""
     check = CheckResult("verify", "pass", description=_DESCRIPTION, stage="check")
+    known, subject = read_known(request.known), subject_of(artifacts, request.cpu)
+    acceptance = Acceptance(known.on(subject), check.name)
     try:
-        result = _record_and_judge(request, artifacts, question, out)
+        with acceptance.active():
+            result = _record_and_judge(request, artifacts, question, out)
         check.samples, check.set_aside = len(result.judged) + result.wrong, dict(result.unjudged)
         print(_account(result, question.plan.callchains))
         result.require(chains=question.plan.callchains, fields=question.plan.fields_asked_for)
@@ -79,9 +86,15 @@ def answer(request: RunRequest, artifacts: Artifacts, question: Question, out: P
         raise InputError(f"nothing is proved: {error}") from None
     except (AssertionError, KernelError) as error:
         check.status, check.message, check.rows = "fail", str(error), getattr(error, "rows", [])
-        print(printable(f"{error}\n{rows_as_text(check.rows, ('CPU', 'sample'))}".strip()))
+    check = acceptance.matcher.applied_to(check, acceptance.sightings)
+    if check.status == "xfail" and not check.samples:
+        raise InputError(f"nothing is proved, since a known bug ended the run. {check.message}")
+    if check.message:
+        rows = rows_as_text(check.rows, ("CPU", "sample"))
+        heading = "Known: " if check.status == "xfail" else ""
+        print(printable(f"{heading}{check.message}\n{rows}".strip()))
     exit_code = KernelError.exit_code if check.status == "fail" else 0
-    inputs = artifacts.identity() | request.machine_changes()
+    inputs = artifacts.identity() | request.machine_changes() | known.as_inputs(subject)
     path = write_results(RunResult(inputs, [check], exit_code), out)
     print(f"{'FAILED' if exit_code else 'PASSED'}. Results: {path}")
     return exit_code
@@ -126,14 +139,18 @@ def _record_and_judge(
 
 
 def _account(result: Verification, callchains: bool) -> str:
-    share = len(result.judged) / (result.total or 1)
+    right = len(result.judged) - result.judged_with_known_bugs
+    share = right / (result.total or 1)
     lines = [
-        f"{result.total} samples: {len(result.judged)} judged and right ({share:.1%}),"
-        f" {result.wrong} wrong"
+        f"{result.total} samples: {right} judged and right ({share:.1%}), {result.wrong} wrong"
     ]
+    if result.judged_with_known_bugs:
+        lines.append(f"  {result.judged_with_known_bugs} judged, and right but for a known bug")
     lines += [f"  {count} not judged: {reason}" for reason, count in result.unjudged.most_common()]
     if result.lost:
         lines.append(f"The kernel reported {result.lost} more as lost")
+    if result.throttles:
+        lines.append(f"The kernel throttled the sampling {result.throttles} times")
     chains = {"callchains": Tally(result.chains_judged, result.chains_unjudged)}
     for name, tally in ((chains if callchains else {}) | result.fields).items():
         lines.append(f"{tally.judged} {name} judged and right")

@@ -87,14 +87,14 @@ def serve() -> None:
         while True:
             result: object
             try:
-                result = _do(pickle.load(sys.stdin.buffer), runner)
+                result = carry_out(pickle.load(sys.stdin.buffer), runner)
             except PerfproofError as error:
                 result = error
             pickle.dump(result, sys.stdout.buffer)
             sys.stdout.buffer.flush()
 
 
-def _do(job: Job, runner: Runner) -> Result:
+def carry_out(job: Job, runner: Runner) -> Result:
     answer: Outcome | Finding | None = None
     if job is None:
         runner.discard_guest()

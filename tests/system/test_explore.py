@@ -39,6 +39,48 @@ def test_a_failure_is_replayed_and_can_be_listed_as_known(perfproof, results, tm
     assert [case["status"] for case in results().values()] == ["pass", "xfail"]
 
 
+def refreshing(tmp_path, amount):
+    """The options for a scenario that meets one of the troubles of the patch."""
+    steps = Step("refresh", amount, "a"), Step("hold", 5_000_000)
+    scenario = Scenario("x86-64", (EventPlan("a", "cpu-clock", 400_000, pages=32),), steps)
+    return "--replay", write_scenario(scenario, tmp_path / "in.json"), "--out", "out"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("amount", "headline", "evidence"),
+    [
+        (101, "the scenario hangs in ", "perf_ioctl+0x"),
+        (102, "the scenario hangs, and keeps running", "perf_ioctl+0x"),
+        (103, "kernel fault in ", "No new guest has shown it again"),
+    ],
+    ids=["sleeps", "spins", "oopses-once"],
+)
+def test_a_hang_or_one_oops_fails_the_run(
+    perfproof, results, inputs, tmp_path, amount, headline, evidence
+):
+    patch = "--patch", inputs / "trouble-at-refresh.patch"
+    perfproof("explore", "x86-cet", *patch, *refreshing(tmp_path, amount), status=1)
+    (found,) = (case for case in results().values() if case["status"] == "fail")
+    assert found["message"].startswith(headline)
+    assert evidence in found["message"]
+    scenario, _, console = (tmp_path / "out" / name for name in found["files"])
+    assert read_scenario(scenario) == read_scenario(tmp_path / "in.json")
+    assert ("NULL pointer dereference" in console.read_text()) == (amount == 103)
+
+
+def test_a_known_bug_is_accepted_unless_none_is(perfproof, results, tmp_path):
+    first = EventPlan("a", "page-faults", 1, fields=("IP", "ID"), pages=32)
+    events = first, EventPlan("b", "page-faults", 1, fields=("ID",), pages=32)
+    scenario = Scenario("x86-64", events, (Step("touch_new_pages", 9),))
+    file = write_scenario(scenario, tmp_path / "in.json")
+    replay = "explore", "x86-cet", "--replay", file, "--out", "out"
+    perfproof(*replay)
+    assert [case["bugs"] for case in results().values()] == [[], ["shared-sample-data"]]
+    said = perfproof(*replay, "--known", "none", status=1).stdout
+    assert "page faults: the sample's ID: expected" in said
+
+
 def test_a_run_that_judges_nothing_is_not_green(perfproof, tmp_path):
     idle = Scenario("arm64", (EventPlan("a", "cpu-clock"),), ())
     file = write_scenario(idle, tmp_path / "in.json")
@@ -51,7 +93,7 @@ def test_a_run_that_judges_nothing_is_not_green(perfproof, tmp_path):
 @pytest.mark.parametrize(("name", "is_run"), [("spoil-a-field", True), ("fault-on-demand", False)])
 def test_the_summary_counts_the_patchs_lines_and_not_the_topics(perfproof, inputs, name, is_run):
     options = "--patch", inputs / f"{name}.patch", "--seconds", 10, "--seed", 1
-    said = perfproof("explore", "arm64", *options, "--known", "upstream").stderr
+    said = perfproof("explore", "arm64", *options).stderr
     ran, places = map(int, re.search(r"(\d+) of the (\d+) places in the changed", said).groups())
     assert bool(ran) == is_run
     assert ran < places

@@ -1,23 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-only
 import json
-import re
 import struct
 from dataclasses import replace as with_changes
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
+from harness.checks.fields import Pair
 from harness.core.errors import InputError
 from harness.core.results import CheckResult, RunResult
 from harness.explore.corpus import Corpus
-from harness.explore.counts import wrong_count
+from harness.explore.counts import wrong_counts
 from harness.explore.generate import Generator, Palette
-from harness.explore.known_bugs import KNOWN_BUGS, known_bug_behind
 from harness.explore.outcome import Failure
 from harness.explore.promised_fields import Scope
 from harness.explore.reproducer import SOURCES, as_c
+from harness.explore.rings import records_in
 from harness.explore.scenario import (
     OF_AN_EVENT,
     OF_THE_TASK,
@@ -32,7 +31,6 @@ from harness.explore.scenario import (
 from harness.explore.shrink import shrunk
 from harness.explore.side_band import wrong_records
 from harness.explore.wire import Journal, attr_of, encode
-from harness.report.known import read_known
 from harness.report.runs import Run
 from harness.samples.moments import Task
 from harness.samples.registers import load_register_table
@@ -152,7 +150,26 @@ def test_a_watchpoint_counts_the_stores_of_the_tasks_that_have_it(flags, counts,
     scenario = Scenario("x86-64", (event,), steps)
     journal = Journal(reads={0: [struct.pack("<Q", count) for count in counts]})
     attr = attr_of(event, scenario, X86).as_event()
-    assert wrong_count(scenario, event, attr, journal, is_exact=True) == expected
+    problems = wrong_counts(scenario, event, attr, journal, counts_each_instruction=True)
+    assert next(problems, None) == expected
+
+
+@pytest.mark.parametrize("never_throttled", [True, False])
+def test_a_sampling_counter_has_a_lower_bound_unless_it_may_have_been_throttled(never_throttled):
+    event = EventPlan("a", "instructions", 9001, read_format=("ENABLED", "RUNNING"), pages=8)
+    scenario = Scenario("x86-64", (event,), (Step("hold", 500),))
+    journal = Journal(reads={0: [struct.pack("<3Q", 999, 7, 7)]})
+    attr = attr_of(event, scenario, X86).as_event()
+    problems = wrong_counts(scenario, event, attr, journal, counts_each_instruction=never_throttled)
+    assert [*problems] == ["the count: expected at least 1000, got 999"] * never_throttled
+
+
+def test_a_ring_is_read_on_after_a_malformed_sample():
+    event = with_changes(attr_of(CLOCK, PLAIN, X86).as_event(), ids=(1,))
+    too_long, right = struct.pack("<IHH2Q", 9, 2, 24, 5, 0), struct.pack("<IHHQ", 9, 2, 16, 6)
+    (lost, sample), _, (complaint,) = records_in(too_long + right, {1: event}, X86)[1]
+    assert (lost, sample.ip) == (None, 6)
+    assert complaint.endswith("24 bytes: 8 bytes are left over after its last field")
 
 
 TASKS = Journal(pid=10, parent=1, threads={11}, children={12}, ids={0: 7})
@@ -196,7 +213,7 @@ def test_a_sibling_follows_its_leader_into_a_child(leader, sibling, is_allowed):
     scope = Scope(replace(CLOCK, flags=sibling), replace(CLOCK, flags=leader), Task(tid=1))
     sample = SimpleNamespace(event=SimpleNamespace(exclude_kernel=False))
     moment = SimpleNamespace(cpu=0, switching=False, task=Task(tid=2, is_recorded=True))
-    assert (scope.judge((sample, moment, None), None) is None) == is_allowed
+    assert (scope.judge(Pair(sample, moment, None), None) is None) == is_allowed
 
 
 def test_a_sibling_that_is_off_is_not_expected_to_count():
@@ -206,44 +223,6 @@ def test_a_sibling_that_is_off_is_not_expected_to_count():
     assert not replace(group, steps=(Step("disable", event="b"),)).group_counts_along_with(CLOCK)
     off = replace(sibling, flags=("disabled",))
     assert not replace(group, events=(CLOCK, off)).group_counts_along_with(CLOCK)
-
-
-def test_a_known_bug_excuses_only_what_it_explains():
-    precise = EventPlan("a", "cycles", 9, precise=2, user_registers=("ax",))
-    scenario = replace(PLAIN, events=(precise,))
-    wrong = Failure("a precise counter: user register ax: expected 0x1, got 0x2", event="a")
-    assert "older PEBS record" in known_bug_behind(wrong, scenario, {"fixed-pebs"})
-    assert not known_bug_behind(wrong, scenario, {"adaptive-pebs"})
-    assert not known_bug_behind(wrong, PLAIN, {"fixed-pebs"})
-    oops = Failure("kernel fault: user register")
-    assert not known_bug_behind(oops, scenario, {"fixed-pebs"})
-
-
-def test_a_borrowed_clock_excuses_the_times_of_all_events_and_nothing_else():
-    faults = EventPlan("b", "minor-faults", 2)
-    other = replace(faults, name="c", flags=("use_clockid",))
-    scenario = replace(PLAIN, events=(CLOCK, faults, other))
-    late = Failure("a clock: the sample's time is off by 9 ns or more", event="a")
-    assert "share one sample's data" in known_bug_behind(late, scenario, ())
-    assert not known_bug_behind(late, replace(PLAIN, events=(CLOCK, other)), ())
-    assert not known_bug_behind(Failure("a clock: user register ax", event="a"), scenario, ())
-
-
-def test_each_known_bug_is_in_the_findings():
-    findings = (SOURCES.parents[1] / "docs/findings.md").read_text()
-    titles = re.findall(r"^(?:##|\|) (.*?)(?: \|.*)?$", findings, re.M)
-    assert [bug.title for bug in KNOWN_BUGS if bug.title not in titles] == []
-
-
-def test_a_bug_of_other_kernels_is_known_where_its_check_is_listed():
-    scenario = replace(PLAIN, events=(EventPlan("a", "cycles", 9, flags=("exclude_kernel",)),))
-    skid = Failure("a counter: there is a kernel IP in a user-only sample", event="a")
-    upstream = read_known([Path("upstream")])
-    old, new = (upstream.checks_for("x86-cet", release) for release in ("6.12.117", "7.3.8"))
-    assert known_bug_behind(skid, scenario, (), old) == "The skid"
-    assert not known_bug_behind(skid, scenario, (), new)
-    assert not known_bug_behind(skid, scenario, ())
-    assert {bug.check for bug in KNOWN_BUGS if bug.check} <= old
 
 
 def test_failures_that_differ_in_figures_and_places_are_merged():

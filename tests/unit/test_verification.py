@@ -7,13 +7,14 @@ import pytest
 from harness import Branch, Registers, Sample
 from harness.arch.arm64 import Arm64Rules
 from harness.arch.x86 import X86Rules
+from harness.bugs.symptom import Symptom
 from harness.checks.branches import Circuit, Edge
 from harness.checks.fields import Field
 from harness.checks.mismatch import Problem
 from harness.checks.truth import SKIDDED
 from harness.checks.verifier import Verifier
 from harness.core.results import Row
-from harness.samples.model import Event
+from harness.samples.model import CONTEXT_KERNEL, Event
 from harness.samples.moments import Kind, Moment, State
 from harness.samples.registers import load_register_table
 
@@ -84,6 +85,49 @@ def test_where_samples_were_lost_the_moment_with_a_samples_state_explains_it():
     verifier = Verifier(Arm64Rules(load_register_table("arm64")), lambda *_: "", None, [Spoilt()])
     result = verifier.verify([sample], [moment(1), moment(2), moment(3)], lost=2)
     assert str(result.first_wrong).startswith("a field is wrong")
+
+
+@pytest.mark.parametrize(
+    ("x1", "field", "news"),
+    [(5, None, None), (6, None, "intr register x1: "), (5, Problem("a field"), "a field")],
+)
+def test_a_known_bug_hides_nothing_else_in_its_sample(x1, field, news):
+    class Other(Field):
+        name = "others"
+
+        def applies(self, event):
+            return True
+
+        def judge(self, pair, before):
+            return field
+
+    def find_known(line, **_):
+        return (
+            Symptom((), None, "a bug")
+            if line.endswith("register x0: expected 0x4, got 0x0")
+            else None
+        )
+
+    state = State(Kind.INTERRUPT, 1, struct.pack("=3Q", PC, 4, 5), names=("pc", "x0", "x1"))
+    event = replace(EVENT, intr_mask=3)
+    sample = Sample(0, event, 2, ip=PC, cpu=0, intr=Registers(2, {"x0": 0, "x1": x1}))
+    rules = Arm64Rules(load_register_table("arm64"))
+    verifier = Verifier(rules, lambda *_: "", None, [Other()], find_known)
+    result = verifier.verify([sample], [Moment(0, state, None)])
+    assert str(result.mismatch).startswith(news) if news else not result.mismatch
+    assert [seen.symptom.reason for seen in result.known.values()] == ["a bug"] * (not news)
+
+
+@pytest.mark.parametrize(
+    ("offset", "excluded", "is_right"), [(0, 0, True), (4, 0, False), (0, 1 << 21, False)]
+)
+def test_a_user_only_samples_kernel_callchain_starts_where_it_skidded(offset, excluded, is_right):
+    in_kernel, exclude_kernel = 0xFFFF800080010000, 1 << 5
+    state = State(Kind.INTERRUPT, 0, struct.pack("=Q", in_kernel), names=("pc",))
+    event = replace(EVENT, type=0, flags=exclude_kernel | excluded)
+    sample = Sample(0, event, 1, cpu=0, callchain=(CONTEXT_KERNEL, in_kernel + offset))
+    verifier = Verifier(Arm64Rules(load_register_table("arm64")), lambda *_: "", 127)
+    assert (not verifier.verify([sample], [Moment(0, state, None)]).mismatch) == is_right
 
 
 def test_no_sample_is_no_pass():

@@ -21,3 +21,15 @@ symptoms:
   - checks: [test_batched_records_keep_a_thread_that_has_exited]
     message: "a sample's tid: expected {}, got -1"
     example: "a sample's tid: expected 554, got -1"
+  - checks: [explore]
+    message: "a precise counter{:text}: the sample's {field:word}: expected {}, got {got}"
+    where: field in ('pid', 'tid') and got == -1
+    needs: event.any_task
+    example: "a precise counter: the sample's tid: expected 49, got -1"
+    sometimes: true
+  - checks: [verify]
+    message: "the sample's {field:word}: expected {}, got {got}"
+    where: field in ('pid', 'tid') and got == -1
+    needs: plan.all_cpus and sample.event.precise_ip
+    example: "the sample's pid: expected 5, got -1"
+    sometimes: true

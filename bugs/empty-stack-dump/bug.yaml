@@ -22,3 +22,47 @@ symptoms:
   - checks: [test_an_empty_stack_dump_is_one_word]
     message: "data_src behind a dump of 0 bytes: expected {}, got 0x0"
     example: "data_src behind a dump of 0 bytes: expected 0x1e05080021, got 0x0"
+  # A word of 0 is read as the ABI word of the interrupt registers, and then they are left over.
+  - checks: [explore]
+    message: >-
+      {:text}: malformed record of type 9 and {} bytes: {left} bytes are left over after its last
+      field
+    needs: >-
+      left == 8 * len(event.intr_registers) and event.stack_bytes and (event.is_counter or
+      scenario.does(['exec_and_walk']))
+    example: >-
+      a counter: malformed record of type 9 and 40 bytes: 16 bytes are left over after its last
+      field
+    sometimes: true
+  # That is PERF_MEM_NA, the data source.
+  - checks: [explore]
+    message: >-
+      {:text}: malformed record of type 9 and {} bytes: its interrupt registers have the unknown ABI
+      word {word}
+    where: word == 0x1e05080021
+    needs: >-
+      'DATA_SRC' in event.fields and event.stack_bytes and (event.is_counter or
+      scenario.does(['exec_and_walk']))
+    example: >-
+      a counter: malformed record of type 9 and 48 bytes: its interrupt registers have the unknown
+      ABI word 0x1e05080021
+    sometimes: true
+  - checks: [verify]
+    message: >-
+      malformed record: {:text}: offset {}: a sample record of {} bytes: {left} bytes are left over
+      after its last field
+    needs: event.stack_size and left == 8 * event.intr_mask.bit_count()
+    example: >-
+      malformed record: out/perf.data: offset 0x10: a sample record of 96 bytes: 24 bytes are left
+      over after its last field
+    sometimes: true
+  - checks: [verify]
+    message: >-
+      malformed record: {:text}: offset {}: a sample record of {} bytes: its interrupt registers
+      have the unknown ABI word {word}
+    where: word == 0x1e05080021
+    needs: event.stack_size
+    example: >-
+      malformed record: out/perf.data: offset 0x10: a sample record of 96 bytes: its interrupt
+      registers have the unknown ABI word 0x1e05080021
+    sometimes: true

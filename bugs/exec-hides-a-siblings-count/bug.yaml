@@ -18,3 +18,21 @@ symptoms:
   - checks: [test_a_groups_count_stays_when_exec_removes_a_childs_leader]
     message: "the counts after the exec: expected [0, 5], got [0, 0]"
     example: "the counts after the exec: expected [0, 5], got [0, 0]"
+  - checks: [explore]
+    message: "{:text}: from one read() to the next, a count fell by {fall}"
+    where: fall < 10**11
+    needs: >-
+      {'inherit', 'remove_on_exec'} <= {*scenario.group_of(event)[0].flags} and
+      scenario.group_of(event)[1:] and 'GROUP' in event.read_format and
+      scenario.does(['exec_and_walk'])
+    example: "dummy: from one read() to the next, a count fell by 7"
+    sometimes: true
+  - checks: [explore]
+    message: "{:text}: the read value of {:word} fell by {fall}"
+    where: fall < 10**11
+    needs: >-
+      {'inherit', 'remove_on_exec'} <= {*scenario.group_of(event)[0].flags} and
+      scenario.group_of(event)[1:] and 'GROUP' in event.read_format and
+      scenario.does(['exec_and_walk'])
+    example: "a clock: the read value of cpu-clock fell by 5"
+    sometimes: true

@@ -19,3 +19,12 @@ symptoms:
   - checks: [test_prctl_stops_an_event_whose_copy_exec_has_removed]
     message: "the count after prctl(): expected 42, got 47"
     example: "the count after prctl(): expected 42, got 47"
+  # Once the event is closed, nothing else can stop it before its ring is read.
+  - checks: [explore]
+    message: "{:text}: there are {got} samples, and {taken} were taken"
+    where: got < taken < 10**6
+    needs: >-
+      {'inherit', 'remove_on_exec'} <= {*event.flags} and scenario.does(['exec_and_walk']) and
+      scenario.does(['close_event'], [event])
+    example: "a counter: there are 824 samples, and 894 were taken"
+    sometimes: true

@@ -23,3 +23,20 @@ symptoms:
   - checks: [test_a_cpus_ring_is_written_only_there]
     message: "the READ records from another CPU: expected 0, got 1"
     example: "the READ records from another CPU: expected 0, got 1"
+  - checks: [explore]
+    message: "{:text}: there are {got} samples, and {taken} were taken"
+    where: got < taken < 10**6
+    needs: >-
+      any('inherit_stat' in mate.flags for mate in scenario.ring_mates_of(event)) and any(step.place
+      != 'here' for step in scenario.steps)
+    example: "a clock: there are 3 samples, and 4 were taken"
+    sometimes: true
+  # These are counted for all events of a kind together.
+  - checks: [explore]
+    message: "{:text}: samples are missing: {count} overflows have none"
+    where: count < 10**6
+    needs: >-
+      any('inherit_stat' in other.flags and (other.pages or other.output) for other in
+      scenario.events) and any(step.place != 'here' for step in scenario.steps)
+    example: "a clock: samples are missing: 3 overflows have none"
+    sometimes: true

@@ -22,3 +22,40 @@ symptoms:
     message: "the two counts: expected [42, 0], got [{ticks}, {dummy}]"
     where: ticks + dummy == 42 and 0 < dummy <= 42
     example: "the two counts: expected [42, 0], got [29, 13]"
+  # The counts and times are another event's, so they can be any that a scenario reaches.
+  - checks: [explore]
+    message: "{:text}: from one read() to the next, a count fell by {fall}"
+    where: fall < 10**11
+    needs: >-
+      not event.any_task and any('inherit_stat' in other.flags and not other.any_task for other in
+      scenario.events) and scenario.events[1:] and any(step.place != 'here' for step in
+      scenario.steps)
+    example: "a clock: from one read() to the next, a count fell by 5"
+    sometimes: true
+  - checks: [explore]
+    message: "{:text}: the count: expected {}, got {got}"
+    where: got < 10**11
+    needs: >-
+      not event.any_task and any('inherit_stat' in other.flags and not other.any_task for other in
+      scenario.events) and scenario.events[1:] and any(step.place != 'here' for step in
+      scenario.steps)
+    example: "watchpoint: the count: expected 7, got 1"
+    sometimes: true
+  - checks: [explore]
+    message: "{:text}: the count: expected at least {}, got {got}"
+    where: got < 10**11
+    needs: >-
+      not event.any_task and any('inherit_stat' in other.flags and not other.any_task for other in
+      scenario.events) and scenario.events[1:] and any(step.place != 'here' for step in
+      scenario.steps)
+    example: "page faults: the count: expected at least 300, got 8"
+    sometimes: true
+  - checks: [explore]
+    message: "{:text}: time_running is {running}, and time_enabled only {enabled}"
+    where: enabled < running < 10**11
+    needs: >-
+      not event.any_task and any('inherit_stat' in other.flags and not other.any_task for other in
+      scenario.events) and scenario.events[1:] and any(step.place != 'here' for step in
+      scenario.steps)
+    example: "a clock: time_running is 6, and time_enabled only 5"
+    sometimes: true

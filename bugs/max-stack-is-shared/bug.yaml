@@ -26,3 +26,12 @@ symptoms:
     where: all == low + 2 and low <= short + got <= all
     example: >-
       the stacks of more than two branches, with 30 of just two: expected 28 to 30, got 0
+  - checks: [explore]
+    message: "{:text}: branch {n}: expected {}, got its end"
+    needs: >-
+      n > 0 and n in [other.max_stack for other in scenario.events if other.has_branches and other
+      != event]
+    example: >-
+      a counter: branch 3: expected branch 0x402921 descend+0x41 -> 0x402924 descend+0x44, got its
+      end
+    sometimes: true

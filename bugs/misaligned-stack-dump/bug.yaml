@@ -17,4 +17,9 @@ effect: |
 cause: |
   `perf_sample_ustack_size()` cuts the dump to the distance from SP to `TASK_SIZE`, and does not
   round that.
-symptoms: []
+symptoms:
+  - checks: [explore]
+    message: "kernel fault: WARNING: {:text} perf_prepare_header+{}/{}"
+    needs: any(event.stack_bytes for event in scenario.events)
+    example: "kernel fault: WARNING: kernel/events/core.c:9011 at perf_prepare_header+0x3c/0x41"
+    sometimes: true

@@ -23,3 +23,29 @@ symptoms:
   - checks: [test_a_plain_sample_keeps_its_branches_beside_a_precise_one]
     message: "the branches are the precise sample's, and end before the sampled function"
     example: "the branches are the precise sample's, and end before the sampled function"
+  - checks: [explore]
+    message: "a counter{:text}: branch {n}: expected {}, got {}"
+    where: n < 32
+    needs: >-
+      not event.precise and any(other.precise and other.has_branches for other in scenario.events)
+    example: >-
+      a counter: branch 0: expected branch 0x402a1b descend+0x4b -> 0x402a00 descend+0x30, got
+      branch 0x402a10 descend+0x40 -> 0x402a17 descend+0x47
+    sometimes: true
+  - checks: [explore]
+    message: "a counter{:text}: branch {n}: expected {}, got its end"
+    where: n < 32
+    needs: >-
+      not event.precise and any(other.precise and other.has_branches for other in scenario.events)
+    example: >-
+      a counter: branch 0: expected branch 0x402a1b descend+0x4b -> 0x402a00 descend+0x30, got its
+      end
+    sometimes: true
+  - checks: [verify]
+    message: "branch {n}: expected {}, got {}"
+    where: n < 32
+    needs: not sample.event.precise_ip and any(other.precise_ip for other in events)
+    example: >-
+      branch 0: expected branch 0x402a1b descend+0x4b -> 0x402a00 descend+0x30, got branch 0x402a10
+      descend+0x40 -> 0x402a17 descend+0x47
+    sometimes: true

@@ -18,4 +18,11 @@ effect: |
 cause: |
   `setup_pebs_fixed_sample_data()` copies the record's registers only for `PERF_SAMPLE_REGS_INTR`.
   The code for adaptive and architectural records also does so for `PERF_SAMPLE_REGS_USER`.
-symptoms: []
+symptoms:
+  - checks: [explore]
+    message: "a precise counter{:text}: user register {name:word}: expected {}, got {}"
+    needs: >-
+      event.precise and name in event.user_registers and name not in ('ip', 'cs') and not
+      event.intr_registers
+    example: "a precise counter: user register ax: expected 0x700, got 0x2"
+    sometimes: true

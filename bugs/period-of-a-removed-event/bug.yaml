@@ -27,3 +27,10 @@ symptoms:
       kernel fault: WARNING: CPU: {} PID: {} at kernel/events/core.c:{} event_function+{}/{}
     example: >-
       kernel fault: WARNING: CPU: 1 PID: 144 at kernel/events/core.c:294 event_function+0xbd/0xd0
+  - checks: [explore]
+    message: "kernel fault: WARNING: {:text} event_function+{}/{}"
+    needs: >-
+      scenario.does(['exec_and_walk']) and any('remove_on_exec' in event.flags and
+      scenario.does(['set_period'], [event]) for event in scenario.events)
+    example: "kernel fault: WARNING: kernel/events/core.c:310 at event_function+0x67/0xa9"
+    sometimes: true

@@ -20,4 +20,16 @@ effect: |
 cause: |
   The sample's FLAGS hold the kernel's own mark of an exact IP, which is 8, and not the flags of
   the PEBS record.
-symptoms: []
+symptoms:
+  - checks: [explore]
+    message: "a precise counter{:text}: {kind:word} register flags: expected {}, got {got}"
+    where: kind in ('user', 'intr') and got in (0, 8)
+    needs: event.precise
+    example: "a precise counter: intr register flags: expected 0x20a, got 0x8"
+    sometimes: true
+  - checks: [verify]
+    message: "{kind:word} register flags: expected {}, got {got}"
+    where: kind in ('user', 'intr') and got in (0, 8)
+    needs: sample.event.precise_ip
+    example: "intr register flags: expected 0x20a, got 0x8"
+    sometimes: true

@@ -25,3 +25,25 @@ symptoms:
       a sample's counts.values: expected [{end} to {}, {low} to {high}], got [{own}, {sibling}]
     where: end - 10007 <= own < end and low <= sibling <= high <= low + 201
     example: "a sample's counts.values: expected [10007 to 10107, 4641 to 4841], got [0, 4741]"
+  # Each of the two values can be a period behind.
+  - checks: [explore]
+    message: >-
+      {:text}: the read value of {name:word} grew by {got}, and by the CPU's log it grew by {least}
+      to {most}
+    where: name in ('cycles', 'instructions')
+    needs: >-
+      max(least - got, got - most) <= 2 * max([period for other in scenario.group_of(event) if
+      other.precise and other.source == name for period in [other.period, *(s.amount for s in
+      scenario.steps if s.action == 'set_period')]], default=0)
+    example: >-
+      a precise counter: the read value of cycles grew by 49825, and by the CPU's log it grew by
+      49995 to 50047
+    sometimes: true
+  - checks: [verify]
+    message: >-
+      the read value of {name:word} grew by {got}, and by the CPU's log it grew by {least} to {most}
+    needs: >-
+      name in (precise := {other.name: other.period for other in events if other.precise_ip}) and
+      max(least - got, got - most) <= 2 * precise[name]
+    example: "the read value of cycles:pp grew by 0, and by the CPU's log it grew by 5 to 9"
+    sometimes: true

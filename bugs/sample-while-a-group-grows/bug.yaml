@@ -16,4 +16,16 @@ effect: |
 cause: |
   `perf_group_attach()` adds the sibling first, and then brings each member's record size up to
   date. The counters run on, so an NMI can come in between.
-symptoms: []
+symptoms:
+  - checks: [explore]
+    message: >-
+      {:text}: malformed record of type 9 and {} bytes: its {:text} would need {need} bytes, and
+      {left} are left
+    where: 0 < need - left <= 24
+    needs: >-
+      event.is_counter and 'exclude_kernel' not in event.flags and 'READ' in event.fields and
+      'GROUP' in event.read_format and scenario.group_of(event)[1:]
+    example: >-
+      a counter: malformed record of type 9 and 80 bytes: its counts would need 80 bytes, and 64 are
+      left
+    sometimes: true

@@ -25,3 +25,12 @@ symptoms:
     where: size - left == 48
     example: >-
       malformed record of type 9 and 128 bytes: 80 bytes are left over after its last field
+  - checks: [explore]
+    message: >-
+      {:text}: malformed record of type 9 and {} bytes: {left} bytes are left over after its last
+      field
+    where: left <= 8 * 127 and left % 8 == 0
+    needs: "'CALLCHAIN' in event.fields and scenario.does(['bpf_get_stack'], [event])"
+    example: >-
+      a clock: malformed record of type 9 and 96 bytes: 24 bytes are left over after its last field
+    sometimes: true

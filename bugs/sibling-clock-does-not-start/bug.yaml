@@ -19,3 +19,14 @@ symptoms:
   - checks: [test_a_clock_counts_as_soon_as_it_joins_a_group]
     message: "the clock's count: expected {} to {}, got 0"
     example: "the clock's count: expected 8880891 to 37259424, got 0"
+  - checks: [explore]
+    message: >-
+      {:text}: the read value of {name:word} grew by {got}, and by the CPU's log it grew by {} to {}
+    where: name in ('cpu-clock', 'task-clock') and got == 0
+    needs: >-
+      not (group := scenario.group_of(event))[0].is_counter and name in [other.source for other in
+      group if other.source != group[0].source]
+    example: >-
+      page faults: the read value of cpu-clock grew by 0, and by the CPU's log it grew by 115704 to
+      179589
+    sometimes: true

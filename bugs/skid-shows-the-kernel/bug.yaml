@@ -18,4 +18,10 @@ effect: |
 cause: |
   The counter overflows in user mode, and its interrupt comes some instructions later. The sample
   is taken from the interrupt's registers, with no look at `exclude_kernel`.
-symptoms: []
+symptoms:
+  - checks: [explore]
+    message: "{:text} counter{:text}: there is a kernel IP in a {mode:word} sample"
+    where: mode == 'user-only'
+    needs: event.precise or not moment.state.in_user
+    example: "a counter: there is a kernel IP in a user-only sample"
+    sometimes: true

@@ -34,4 +34,22 @@ cause: |
   BPF program runs. `bpf_get_branch_snapshot()` reads the hardware into that same stack, and the
   kernel then writes the new content into the record. AMD's driver has a snapshot function of its
   own, with the same fault (`--cpu zen4`).
-symptoms: []
+symptoms:
+  - checks: [explore]
+    message: "{:text} with a BPF snapshot: branch {n}: expected {}, got {}"
+    where: n < 32
+    needs: scenario.does(['bpf_branch_snapshot']) and event.has_branches
+    example: >-
+      a precise counter with a BPF snapshot: branch 0: expected branch 0x402a1b descend+0x4b ->
+      0x402a00 descend+0x30, got branch 0x402a10 descend+0x40 -> 0x402a17 descend+0x47
+    sometimes: true
+  - checks: [explore]
+    message: >-
+      {:text} with a BPF snapshot: malformed record of type 9 and {} bytes: its {:text} would need
+      {need} bytes, and {left} are left
+    where: 0 < need - left <= 24 * 32
+    needs: scenario.does(['bpf_branch_snapshot']) and event.has_branches
+    example: >-
+      a counter with a BPF snapshot: malformed record of type 9 and 240 bytes: its branch stack of
+      32 entries would need 768 bytes, and 192 are left
+    sometimes: true

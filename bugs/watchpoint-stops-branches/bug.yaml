@@ -24,3 +24,23 @@ symptoms:
     where: all == low + 2 and low <= stale + got <= all
     example: >-
       the stacks that end in the loop, with 31 that end at the breakpoint: expected 30 to 32, got 1
+  - checks: [explore]
+    message: "{:text}: branch {n}: expected {}, got {}"
+    where: n < 32
+    needs: >-
+      scenario.does(['store_to_watched']) and any(other.source == 'watchpoint' for other in
+      scenario.events)
+    example: >-
+      a counter: branch 0: expected branch 0x40292b descend+0x4b -> 0x402910 descend+0x30, got
+      branch 0x4018f5 main+0x385 -> 0x401ab0 store_to_watched+0x0
+    sometimes: true
+  - checks: [explore]
+    message: "{:text}: branch {n}: expected {}, got its end"
+    where: n < 32
+    needs: >-
+      scenario.does(['store_to_watched']) and any(other.source == 'watchpoint' for other in
+      scenario.events)
+    example: >-
+      a counter: branch 0: expected branch 0x402a1b descend+0x4b -> 0x402a00 descend+0x30, got its
+      end
+    sometimes: true

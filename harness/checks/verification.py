@@ -44,6 +44,8 @@ class Verification:
     silent: list[str] = field(default_factory=list)
     # How often the kernel stopped an event for sampling too fast.
     throttles: int = 0
+    # How many of the missing ones may be PEBS records of an event that was throttled by then.
+    throttled_records: int = 0
     judged_with_known_bugs: int = 0
     # The first wrong value of each kind that a known bug explains, by the bug and the symptom.
     known: dict[tuple[str, str], Sighting] = field(default_factory=dict)
@@ -69,7 +71,7 @@ class Verification:
                 f"samples are doubled: {self.doubled} of {self.total} repeat an overflow"
                 " that already has its sample"
             )
-        if self.missing > self.lost:
+        if self.missing > self.lost + self.throttled_records:
             return Mismatch(
                 f"samples are missing: the event overflowed {self.total + self.missing} times,"
                 f" but there are {self.total} samples, and the kernel reported {self.lost} as lost"

@@ -57,15 +57,15 @@ class Judge:
         ids = {plan.name: event.ids[0] for plan, event in self._events.items()}
         self._excuses = Excuses(matcher, scenario, ids)
         self._outcome = Outcome()
-        # Each with all the records that it wrote, none of which is a THROTTLE.
-        self._never_throttled: set[EventPlan] = set()
+        # THROTTLE records, for those of the events that lost no record.
+        self._throttles: dict[EventPlan, int] = {}
 
     def outcome(self) -> Outcome:
-        for plan in self._events:
-            if plan.pages:
-                self._judge_ring(plan)
+        rings = [self._read_ring(plan) for plan in self._events if plan.pages]
+        for plan, samples in (each for ring in rings for each in ring.items()):
+            self._judge_samples(plan, samples)
         for plan, event in self._events.items():
-            has_run_on = plan in self._never_throttled and not self._may_lose_an_interrupt
+            has_run_on = self._throttles.get(plan) == 0 and not self._may_lose_an_interrupt
             is_exact = self._reference.has("exact-counts") and (has_run_on or not plan.period)
             for problem in wrong_counts(
                 self._scenario, plan, event, self._journal, counts_each_instruction=is_exact
@@ -127,32 +127,41 @@ class Judge:
         counts_the_kernel = any("exclude_kernel" not in plan.flags for plan in counters)
         return self._reference.has("late-unmask") and len(counters) > 1 and counts_the_kernel
 
-    def _judge_ring(self, owner: EventPlan) -> None:
+    def _read_ring(self, owner: EventPlan) -> dict[EventPlan, list[Sample | None]]:
+        """Judges all but the samples, which it returns."""
         number = self._scenario.number_of(owner.name)
         mates = [plan for plan in self._scenario.ring_mates_of(owner) if plan in self._events]
         if ahead := self._journal.overruns.get(number):
             self._fail(owner, f"data_head is {ahead} bytes ahead of the tail, beyond the ring")
-            return
+            return {}
         by_id = {self._events[plan].ids[0]: self._events[plan] for plan in mates}
         try:
             written = records_in(self._journal.rings[number], by_id, self._reference.table)
         except BadRecord as error:
             self._fail(owner, str(error))
-            return
+            return {}
         for plan in mates:
-            samples, others, complaints = written[self._events[plan].ids[0]]
+            _, others, complaints = written[self._events[plan].ids[0]]
             for complaint in dict.fromkeys(complaints):
                 self._fail(plan, complaint)
-            if any(record.kind == "THROTTLE" for record in others):
-                self._outcome.was_throttled = True
-            elif not self._lacked_room(plan):
-                self._never_throttled.add(plan)
-            self._judge_samples(plan, samples)
+            throttles = sum(record.kind == "THROTTLE" for record in others)
+            self._outcome.was_throttled |= bool(throttles)
+            if not self._lacked_room(plan):
+                self._throttles[plan] = throttles
             for problem in wrong_records(
                 self._scenario, plan, others, self._journal, may_lose_some=self._lacked_room(plan)
             ):
                 # They are the same for every kind of event.
                 self._add(self._excuses.applied_to(Failure(problem), event=plan))
+        return {plan: written[self._events[plan].ids[0]].samples for plan in mates}
+
+    def _records_while_throttled(self, plan: EventPlan, taken: int) -> int:
+        """At most. When a clock throttles its group, a fixed counter runs on to one more."""
+        group = self._scenario.group_of(plan)
+        if not any(other.period and other.source in CLOCKS for other in group):
+            return 0
+        # Only the leader writes THROTTLE records.
+        return self._throttles.get(group[0], taken)
 
     def _judge_samples(self, plan: EventPlan, samples: list[Sample | None]) -> None:
         event = self._events[plan]
@@ -163,6 +172,7 @@ class Judge:
         due = len(moments)
         if source == Source.PRECISE:
             moments, due = self._log.precise_records(plan.cpu)
+            due -= self._records_while_throttled(plan, due)
             due *= not self._may_lose_samples(plan)
         if not due <= len(samples) <= len(moments):
             self._fail(plan, f"there are {len(samples)} samples, and {len(moments)} were taken")

@@ -148,6 +148,9 @@ class Witness:
         # Both count the same losses, but only the second has those at the very end.
         result.lost = max(data.lost_records, data.lost_samples)
         result.throttles = data.throttles
+        # When a clock throttles its group, a fixed counter runs on to one more record.
+        if {Source.PRECISE, Source.TIMER} <= in_use and any("{" in text for text in plan.events):
+            result.throttled_records = data.throttles
         # A counter that only counts overflows too, when it is full.
         may_be_full = any(event.is_hardware and not event.period for event in data.events)
         result.missing = sum(

@@ -151,7 +151,7 @@ static const struct architecture arm64 = {
 	.register_count = G_N_ELEMENTS(register_names),
 	.fp = FP, .sp = SP, .sp_32_bit = SP_32_BIT, .pc = PC,
 	.fp_name = "x29", .sp_name = "sp", .pc_name = "pc",
-	.arguments = { "x0", "x1", "x2" },
+	.arguments = { "x0", "x1", "x2", "x3" },
 	.result = "x0",
 	/* QEMU shows a plugin the AArch32 registers only after an exception. */
 	.chains_32_bit = false,

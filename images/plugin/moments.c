@@ -297,6 +297,7 @@ void on_overflow(unsigned int cpu, void *unused)
 		level->next_source = SOURCE_NONE;
 	if (!level->source)
 		return;
+	level->event = read_register(cpu, arch->arguments[0]);
 	level->flags &= ~FLAG_REPEATED;
 	level->stretch = cpus[cpu].pauses + cpus[cpu].unanswered[level->source]++;
 	level->counts = read_counts(cpu);
@@ -310,7 +311,11 @@ void on_sample(unsigned int cpu, void *unused)
 	struct level *level = innermost(cpu);
 
 	(void)unused;
-	if (!level || !level->source || level->next_source == SOURCE_PRECISE || level->sample_time)
+	if (!level || !level->source || level->sample_time)
+		return;
+	/* To throttle a group, the kernel drains its PEBS records before it writes the sample. */
+	if (level->next_source == SOURCE_PRECISE &&
+	    level->event != read_register(cpu, arch->arguments[3]))
 		return;
 	level->handle = read_register(cpu, arch->arguments[0]);
 	level->sample_time = now();
@@ -332,6 +337,8 @@ void on_output_end(unsigned int cpu, void *unused)
 		cpus[cpu].unanswered[level->source]--;
 	level->flags |= FLAG_REPEATED;
 	level->sample_time = 0;
+	if (level->next_source == SOURCE_PRECISE)
+		level->next_source = SOURCE_NONE;
 }
 
 void on_pause(unsigned int cpu, void *unused)

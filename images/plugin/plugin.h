@@ -84,7 +84,7 @@ struct architecture {
 	int register_count;
 	int fp, sp, sp_32_bit, pc;	/* indices into state.regs */
 	const char *fp_name, *sp_name, *pc_name;	/* and QEMU's names */
-	const char *arguments[3];	/* where a kernel function finds its first three */
+	const char *arguments[4];	/* where a kernel function finds its first four */
 	const char *result;		/* of a system call */
 	bool chains_32_bit, branches_32_bit;
 	/* The kernel can hold a counter's interrupt back, for any length of its own code. */
@@ -184,6 +184,7 @@ struct level {
 	uint64_t time;
 	enum source next_source;	/* of an overflow, if one comes */
 	enum source source;		/* of the last one */
+	uint64_t event;			/* the kernel's, that overflowed */
 	unsigned int flags;		/* for its moment */
 	uint64_t stretch;
 	struct counts counts;

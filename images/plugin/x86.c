@@ -198,7 +198,7 @@ static const struct architecture x86 = {
 	.register_count = G_N_ELEMENTS(register_names),
 	.fp = BP, .sp = SP, .sp_32_bit = SP, .pc = IP,
 	.fp_name = "rbp", .sp_name = "rsp", .pc_name = "rip",
-	.arguments = { "rdi", "rsi", "rdx" },
+	.arguments = { "rdi", "rsi", "rdx", "rcx" },
 	.result = "rax",
 	.chains_32_bit = true,
 	.branches_32_bit = true,

@@ -20,6 +20,7 @@ SCRIPTS = {
 WARNS_IN = {
     "arm64-dead-frame": "arch_stack_walk",
     "call-stack-data-freed-twice": "refcount_warn_saturate",
+    "clock-throttles-a-running-pmu": "x86_pmu_stop",
     "misaligned-stack-dump": "perf_prepare_header",
     "period-of-a-removed-event": "event_function",
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * For an Intel CPU with PEBS. It samples for up to a minute, which makes the kernel warn in
+ * For an x86 CPU. It samples for up to a minute, which makes the kernel warn in
  * x86_pmu_stop(). It leaves perf_event_max_sample_rate at 1.
  */
 #include "../repro.h"
@@ -14,8 +14,7 @@ int main(void)
 		int period = 3000 + rand() % 10000;
 		int clock = OPEN(0, -1, -1, 0, SOFTWARE(TASK_CLOCK), .sample_period = 250000);
 		int counter = OPEN(0, -1, clock, 0, .type = PERF_TYPE_HARDWARE, .exclude_user = 1,
-				   .config = PERF_COUNT_HW_CPU_CYCLES, .precise_ip = 1,
-				   .sample_period = period);
+				   .config = PERF_COUNT_HW_CPU_CYCLES, .sample_period = period);
 
 		for (volatile int i = 0; i < 10000000; i++)
 			;

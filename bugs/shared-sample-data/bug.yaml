@@ -142,13 +142,3 @@ symptoms:
       page faults: malformed record of type 9 and 200 bytes: its counts would need 3228476232 bytes,
       and 120 are left
     sometimes: true
-  # Such a sample is then read by the rival's layout.
-  - checks: [explore]
-    message: "{:text}: malformed record of type 9 and {} bytes: its {what:text}"
-    where: >-
-      ' would need ' in what or 'unknown ABI word' in what or 'claims' in what or 'padded' in what
-    needs: any(rival in scenario.ring_mates_of(event) for rival in scenario.rivals_of(event))
-    example: >-
-      page faults: malformed record of type 9 and 200 bytes: its counts would need 3228476232 bytes,
-      and 120 are left
-    sometimes: true

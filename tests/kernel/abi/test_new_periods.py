@@ -108,6 +108,10 @@ def in_each_state(stage, source, old, new, states=STATES, **fields):
         event.close()
 
 
+def await_three_samples(when, actor, ring):
+    actor.until(f"the third sample {when}", lambda: actor.burn(2) and len(ring.samples()) >= 3)
+
+
 @pytest.mark.parametrize("source", ["tracepoint", "breakpoint", "migrations"])
 def test_a_software_event_takes_a_new_period_in_each_state(stage, source):
     """A shorter or longer period holds at once, whether the event was off, waiting or running."""
@@ -129,17 +133,14 @@ def test_a_software_event_takes_a_new_period_in_each_state(stage, source):
 
 @pytest.mark.parametrize("clock", ["cpu-clock", "task-clock"])
 def test_a_clock_takes_a_new_period_in_each_state(stage, clock):
-    """A clock that was off, waiting or running samples at its new period, and no sooner."""
+    """A clock that was off, waiting or running samples at its new period, and says so."""
     watch, source = Stopwatch(stage), INTERRUPTING[clock]
-    for when, actor, event, ring in in_each_state(
-        stage, source, NEVER, MILLISECOND, sample_type=SampleType.TID
-    ):
-        actor.until(
-            f"the third sample {when}", lambda a=actor, r=ring: a.burn(4) and len(r.samples()) >= 3
-        )
+    fields = {"sample_type": SampleType.TID | SampleType.PERIOD}
+    for when, actor, event, ring in in_each_state(stage, source, NEVER, MILLISECOND, **fields):
+        await_three_samples(when, actor, ring)
         event.disable()
         most = timer_span(event, source, watch.most()) // MILLISECOND + 1
-        assert_samples(ring.samples(), Between(3, most), tid=actor.tid)
+        assert_samples(ring.samples(), Between(3, most), tid=actor.tid, period=MILLISECOND)
         watch = Stopwatch(stage)
 
 
@@ -154,10 +155,7 @@ def test_a_counter_takes_a_new_period_in_each_state(stage, precise, cycles_are_i
     for when, actor, event, ring in in_each_state(stage, CYCLES, old, period, states, **fields):
         actor.do("spin", 200_000, 1, 0)
         if not cycles_are_instructions:
-            actor.until(
-                f"the third sample {when}",
-                lambda a=actor, r=ring: a.burn(1) and len(r.samples()) >= 3,
-            )
+            await_three_samples(when, actor, ring)
         event.disable()
         samples, most = ring.samples(), event.count() // period
         # A running event counts on between its reset and its new period.

@@ -23,16 +23,23 @@ class Tally:
 class Verification:
     """How a recording compares with the CPU's own log."""
 
+    # How many samples the recording has.
     total: int = 0
     # The offsets of the samples that were compared in full, and matched but for known bugs.
     judged: MutableSequence[int] = field(default_factory=list)
+    # How many samples could not be judged, by the reason.
     unjudged: Counter[str] = field(default_factory=Counter)
+    # How many callchains were compared.
     chains_judged: int = 0
+    # How many could not be, by the reason.
     chains_unjudged: Counter[str] = field(default_factory=Counter)
+    # How many samples differ from the CPU's log.
     wrong: int = 0
+    # The first of those.
     first_wrong: Mismatch | None = None
     # Overflows or PEBS records that have no sample, and how many the kernel said that it lost.
     missing: int = 0
+    # How many samples the kernel said that it lost.
     lost: int = 0
     # Further samples of one overflow.
     doubled: int = 0
@@ -46,6 +53,7 @@ class Verification:
     throttles: int = 0
     # How many of the missing ones may be PEBS records of an event that was throttled by then.
     throttled_records: int = 0
+    # How many of those `judged` were right but for a known bug.
     judged_with_known_bugs: int = 0
     # The first wrong value of each kind that a known bug explains, by the bug and the symptom.
     known: dict[tuple[str, str], Sighting] = field(default_factory=dict)

@@ -268,7 +268,9 @@ def _samples(
 class Witnessed:
     """What the `witness` fixture gives: a `guest` whose CPU keeps a log."""
 
+    # What keeps the CPU's log, and judges by it.
     witness: Witness
+    # For running other commands there.
     guest: Guest
 
     def check(self, command: Sequence[str], **options: Any) -> Verification:

@@ -85,6 +85,7 @@ class PerfData:
         return parser.event, parser.cpu_of(body)
 
     def sample_at(self, chunk: Chunk, start: int) -> Sample:
+        """The sample whose record begins at byte START of that chunk."""
         _, misc, size = RECORD.unpack_from(chunk.bytes, start)
         offset, body = chunk.offset + start, chunk.bytes[start + 8 : start + size]
         try:

@@ -6,8 +6,10 @@ import runpy
 
 import pytest
 
+import harness
 from harness.cli import perfproof
 from harness.core.paths import PROJECT_DATA
+from harness.guest.verbs import SYSTEM_CALLS, VERBS
 from harness.inputs.options import OPTIONS
 
 PAGES = [*PROJECT_DATA.glob("*.md"), *PROJECT_DATA.glob("docs/*.md")]
@@ -22,6 +24,16 @@ def anchors(page):
 def test_the_reference_is_made_from_todays_source():
     script = runpy.run_path(str(PROJECT_DATA / "scripts/api_reference.py"))
     assert script["PAGE"].read_text() == script["reference"](), "run `make format`"
+
+
+def test_the_reference_describes_every_public_name_and_verb():
+    page = (PROJECT_DATA / "docs/api.md").read_text()
+    rows = re.findall(r"^\| `(.*?)` \| (.*)\|$", page, re.M)
+    rows += re.findall(r"^### (\w+)\n\n(.*?)(?: A kind of .*| It has .*)?$", page, re.M)
+    assert [name for name, meaning in rows if not meaning.strip()] == []
+    named = {name for code, _ in rows for name in re.split("[(:]", code)[0].split(", ")}
+    assert {*harness.__all__, *VERBS, *SYSTEM_CALLS} - named == set()
+    assert "`CALLCHAIN`" in page.partition("### SampleType")[2]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

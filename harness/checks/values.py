@@ -63,7 +63,9 @@ def assert_samples(samples: Samples, count: int | Between, /, **fields: object) 
     __tracebackhide__ = True
     assert_value(f"the number of samples in {samples.label}", len(samples), count)
     places = {sample.offset: number for number, sample in enumerate(samples)}
-    if places:
+    if not fields:
+        samples.context.counted.update(places)
+    elif places:
         assert_each(samples, lambda s: _problems("a sample", s, places[s.offset], fields))
 
 

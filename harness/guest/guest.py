@@ -103,7 +103,7 @@ class Evidence:
     def was_ignored(self) -> bool:
         """Samples were recorded, and the check did not so much as select one."""
         read = [run.samples for run in self.recordings] + [ring for ring in self.rings if ring]
-        looked_at = (samples.context.selected for samples in read)
+        looked_at = (samples.context.selected | samples.context.counted for samples in read)
         return bool(read) and not (self.samples_judged or any(looked_at))
 
 

@@ -11,6 +11,7 @@ Test = Callable[[Sample], object]
 
 ELSEWHERE = "not in the code that the check looks at"
 _NOT_COMPARED = "selected, but not given to an assert_* function"
+_ONLY_COUNTED = "counted, but no field was compared"
 
 
 class TooFewSamples(AssertionError):
@@ -35,6 +36,8 @@ class Context:
     judged: set[int] = field(default_factory=set)
     # Chosen by `where` or `within`, perhaps for a plain `assert` that we cannot see.
     selected: set[int] = field(default_factory=set)
+    # Only their number was compared.
+    counted: set[int] = field(default_factory=set)
     reasons: dict[int, str] = field(default_factory=dict)
     # Whether a kernel address is in code that only a system call runs.
     in_system_call: Callable[[int], bool] = lambda address: False
@@ -42,10 +45,12 @@ class Context:
     def set_aside(self, samples: Iterable[Sample]) -> Counter[str]:
         """Why each of these was not compared."""
         left = (sample.offset for sample in samples if sample.offset not in self.judged)
-        return Counter(
-            _NOT_COMPARED if offset in self.selected else self.reasons.get(offset, ELSEWHERE)
-            for offset in left
-        )
+        return Counter(map(self._reason, left))
+
+    def _reason(self, offset: int) -> str:
+        if offset in self.counted:
+            return _ONLY_COUNTED
+        return _NOT_COMPARED if offset in self.selected else self.reasons.get(offset, ELSEWHERE)
 
 
 class Samples:

@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
+from pathlib import Path
+
 import pytest
 
 from harness import (
@@ -9,7 +11,9 @@ from harness import (
     assert_chains,
     assert_each,
     assert_registers,
+    assert_samples,
 )
+from harness.guest.guest import Evidence
 from harness.samples.holds import Hold
 from harness.samples.model import CONTEXT_USER, Event
 from harness.samples.registers import load_register_table
@@ -61,6 +65,17 @@ def test_a_judge_may_return_any_false_value(nothing):
     run = samples(1, 2)
     assert_each(run, lambda sample: nothing)
     assert run.context.judged == {0, 1}
+
+
+def test_samples_are_judged_only_where_a_field_is_compared():
+    run = samples(1, 1, 1)
+    assert_samples(run, 3)
+    assert run.context.judged == set()
+    assert run.context.set_aside(run) == {"counted, but no field was compared": 3}
+    evidence = Evidence(Path(), rings=[run])
+    assert (evidence.samples_judged, evidence.was_ignored) == (0, False)
+    assert_samples(run, 3, ip=1)
+    assert (evidence.samples_judged, evidence.samples_set_aside) == (3, {})
 
 
 def test_each_sample_is_compared_or_counted_as_set_aside():

@@ -17,4 +17,7 @@ cause: |
   `perf_arch_fetch_caller_regs()` in `arch/arm64/include/asm/perf_event.h` pairs the caller's
   address with the callee's frame. The unwinder reports that address, and then finds it again as
   the return address in that frame.
-symptoms: []
+symptoms:
+  - checks: [test_kernel_callchain_of_a_tracepoint]
+    message: "kernel callchain has {:word} twice at its top"
+    example: "kernel callchain has __set_task_comm+0x67 twice at its top"

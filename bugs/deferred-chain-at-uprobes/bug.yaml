@@ -18,4 +18,10 @@ cause: |
   and `utask->auprobe` is cleared, so `unwind_user_at_function_start()` is false. And only
   `get_perf_callchain()` replaces trampoline addresses, which a deferred chain does not pass
   through.
-symptoms: []
+symptoms:
+  - checks: [test_deferred_callchain_of_a_uprobe_at_a_functions_entry]
+    message: "the callchain lacks the probed function's caller, and nothing else"
+    example: "the callchain lacks the probed function's caller, and nothing else"
+  - checks: [test_deferred_callchain_with_pending_uretprobes]
+    message: "the callchain has the trampoline for each pending uretprobe, and no other fault"
+    example: "the callchain has the trampoline for each pending uretprobe, and no other fault"

@@ -15,4 +15,8 @@ effect: |
 cause: |
   `perf_reg_abi()` in `arch/x86/kernel/perf_regs.c` asks whether the task's saved user registers
   are in 64-bit mode. A kernel thread has none.
-symptoms: []
+symptoms:
+  - checks: [test_a_kernel_threads_registers_are_64_bit]
+    message: "intr ABI word: expected 2, got {got}"
+    where: got == 1
+    example: "intr ABI word: expected 2, got 1"

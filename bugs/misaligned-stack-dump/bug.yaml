@@ -18,6 +18,16 @@ cause: |
   `perf_sample_ustack_size()` cuts the dump to the distance from SP to `TASK_SIZE`, and does not
   round that.
 symptoms:
+  - checks: [test_a_dump_that_ends_with_the_address_space_is_padded]
+    message: "kernel fault: WARNING: kernel/events/core.c:{} at {function:word}+{}/{}, CPU#{}: actor-i386/{}"
+    # The first may be inlined in the second.
+    where: function in ("perf_prepare_header", "perf_event_output_forward")
+    example: "kernel fault: WARNING: kernel/events/core.c:9011 at perf_prepare_header+0x3c/0x41, CPU#1: actor-i386/45"
+  # As older kernels word a warning.
+  - checks: [test_a_dump_that_ends_with_the_address_space_is_padded]
+    message: "kernel fault: WARNING: CPU: {} PID: {} at kernel/events/core.c:{} {function:word}+{}/{}"
+    where: function in ("perf_prepare_header", "perf_event_output_forward")
+    example: "kernel fault: WARNING: CPU: 1 PID: 148 at kernel/events/core.c:8088 perf_event_output_forward+0xe1/0xf0"
   - checks: [explore]
     message: "kernel fault: WARNING: {:text} perf_prepare_header+{}/{}"
     needs: any(event.stack_bytes for event in scenario.events)

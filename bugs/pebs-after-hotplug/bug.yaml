@@ -20,4 +20,13 @@ cause: |
   `intel_cpuc_prepare()` sets `pebs_record_size` back to that of a basic record, and leaves
   `active_pebs_data_cfg`. `intel_pmu_pebs_enable()` then sees no change and keeps that size, and
   `intel_pmu_drain_pebs_icl()` passes over each record of another size.
-symptoms: []
+symptoms:
+  - checks: [test_the_same_precise_event_works_again_after_hotplug]
+    message: "the number of samples in the ring buffer: expected 19 to 20, got {got}"
+    where: got == 0
+    example: "the number of samples in the ring buffer: expected 19 to 20, got 0"
+  - checks: [test_the_same_precise_event_works_again_after_hotplug]
+    message: "kernel fault in setup_pebs_adaptive_sample_data+{}/{}: PEBS record size {got}, expected {want}, config 202"
+    # A basic group and the general registers.
+    where: got == 0 and want == 176
+    example: "kernel fault in setup_pebs_adaptive_sample_data+0x40c/0x450: PEBS record size 0, expected 176, config 202"

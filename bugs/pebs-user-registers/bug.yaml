@@ -19,6 +19,19 @@ cause: |
   `setup_pebs_fixed_sample_data()` copies the record's registers only for `PERF_SAMPLE_REGS_INTR`.
   The code for adaptive and architectural records also does so for `PERF_SAMPLE_REGS_USER`.
 symptoms:
+  - checks: &precise_user ["test_registers_belong_to_the_sampled_instruction[cycles:p*-user-*]"]
+    message: "the user registers are those of {rungs} rungs after the IP"
+    # The emulated interrupt comes 16 instructions after its record.
+    where: rungs == 8
+    example: "the user registers are those of 8 rungs after the IP"
+  - checks: *precise_user
+    message: "the user registers are those of a moment after the ladder's top"
+    example: "the user registers are those of a moment after the ladder's top"
+    sometimes: true
+  - checks: *precise_user
+    message: "the user registers are the kernel's"
+    example: "the user registers are the kernel's"
+    sometimes: true
   - checks: [explore]
     message: "a precise counter{:text}: user register {name:word}: expected {}, got {}"
     needs: >-

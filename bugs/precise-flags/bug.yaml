@@ -21,6 +21,12 @@ cause: |
   The sample's FLAGS hold the kernel's own mark of an exact IP, which is 8, and not the flags of
   the PEBS record.
 symptoms:
+  - checks: ["*cycles:pp*"]
+    message: "{set:word} register flags: expected {flags}, got {got}"
+    # Only PERF_EFLAGS_EXACT is left.
+    where: set in ("user", "intr") and flags < 1 << 22 and got == 8
+    example: "user register flags: expected 0x20e, got 0x8"
+    sometimes: true
   - checks: [explore]
     message: "a precise counter{:text}: {kind:word} register flags: expected {}, got {got}"
     where: kind in ('user', 'intr') and got in (0, 8)

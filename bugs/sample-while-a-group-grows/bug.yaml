@@ -17,6 +17,11 @@ cause: |
   `perf_group_attach()` adds the sibling first, and then brings each member's record size up to
   date. The counters run on, so an NMI can come in between.
 symptoms:
+  - checks: [test_a_sample_fits_its_record_while_its_group_grows]
+    message: "malformed record of type 9 and {size} bytes: its counts would need {need} bytes, and {left} are left"
+    # The record has room for 30 counts, and says that it has 31.
+    where: (size, need, left) == (16 + 30 * 8, 31 * 8, 30 * 8)
+    example: "malformed record of type 9 and 256 bytes: its counts would need 248 bytes, and 240 are left"
   - checks: [explore]
     message: >-
       {:text}: malformed record of type 9 and {} bytes: its {:text} would need {need} bytes, and

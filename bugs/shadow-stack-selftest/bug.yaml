@@ -17,4 +17,7 @@ cause: |
   That part registers a shadow stack with userfaultfd, and `vma_can_userfault()` in
   `mm/userfaultfd.c` refuses `VM_SHADOW_STACK`. On a kernel without that refusal, all 12 parts
   pass.
-symptoms: []
+symptoms:
+  - checks: [test_shadow_stack_selftest]
+    message: "the selftest fails at: Userfaultfd test"
+    example: "the selftest fails at: Userfaultfd test"

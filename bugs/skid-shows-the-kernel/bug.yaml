@@ -19,6 +19,18 @@ cause: |
   The counter overflows in user mode, and its interrupt comes some instructions later. The sample
   is taken from the interrupt's registers, with no look at `exclude_kernel`.
 symptoms:
+  - checks: [test_skid_into_the_kernel_shows_no_kernel_register]
+    message: "intr ABI word: expected 0, got {got}"
+    where: got == 2
+    example: "intr ABI word: expected 0, got 2"
+  - checks: [test_skid_into_the_kernel_shows_no_kernel_register]
+    message: "the sample's IP: expected 0, got {ip}"
+    where: 0xffff << 48 <= ip < 1 << 64
+    example: "the sample's IP: expected 0, got 0xffffffff970000ad"
+  - checks: ["test_user_only_event_samples_user_mode[cycles*]"]
+    message: "there is a kernel IP in a user-only sample"
+    example: "there is a kernel IP in a user-only sample"
+    sometimes: true
   - checks: [explore]
     message: "{:text} counter{:text}: there is a kernel IP in a {mode:word} sample"
     where: mode == 'user-only'

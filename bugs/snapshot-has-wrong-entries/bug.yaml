@@ -22,4 +22,11 @@ effect: |
 cause: |
   From reading the code, `bpf_get_branch_snapshot()` returns all 32 slots even if the kernel's
   filter has removed a branch. AMD's driver has the same fault.
-symptoms: []
+symptoms:
+  - checks: [test_snapshot_in_a_uprobe]
+    message: &left_over "snapshot at {}: its last entries are left over from another read"
+    example: &example "snapshot at 0x402016: its last entries are left over from another read"
+  - checks: [test_snapshot_in_an_overflow_handler]
+    message: *left_over
+    example: *example
+    sometimes: true

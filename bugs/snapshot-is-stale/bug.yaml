@@ -24,4 +24,9 @@ effect: |
 cause: |
   The driver reads nothing while the CPU has no user of the LBR, and `bpf_get_branch_snapshot()`
   copies what the buffer still holds. AMD's driver has the same fault.
-symptoms: []
+symptoms:
+  - checks: [test_snapshot_is_empty_without_a_branch_event]
+    message: "with no branch event, a snapshot gave {size} bytes"
+    # Every slot of Intel's LBR, or of AMD's.
+    where: size in (32 * 24, 16 * 24)
+    example: "with no branch event, a snapshot gave 768 bytes"

@@ -35,6 +35,17 @@ cause: |
   kernel then writes the new content into the record. AMD's driver has a snapshot function of its
   own, with the same fault (`--cpu zen4`).
 symptoms:
+  - checks: [test_snapshot_leaves_a_pebs_records_branches_alone]
+    message: "the sample has its snapshot's branches, not its record's"
+    example: "the sample has its snapshot's branches, not its record's"
+  - checks: [test_snapshot_leaves_a_shortened_branch_stack_alone]
+    message: >-
+      malformed record: {}: offset {}: a sample record of 240 bytes:
+      its branch stack of {entries} entries would need {size} bytes, and 208 are left
+    where: 8 < entries <= 32 and size == 24 * entries
+    example: >-
+      malformed record: /results/perf.data: offset 0xf8: a sample record of 240 bytes:
+      its branch stack of 32 entries would need 768 bytes, and 208 are left
   - checks: [explore]
     message: "{:text} with a BPF snapshot: branch {n}: expected {}, got {}"
     where: n < 32

@@ -19,4 +19,9 @@ effect: |
 cause: |
   `perf_ext_regs_value()` takes `task_get_sve_vl()` in either mode. The check passes once it reads
   `SVCR` and takes `task_get_sme_vl()` in streaming mode.
-symptoms: []
+symptoms:
+  - checks: [test_vg_in_streaming_mode_is_the_streaming_length]
+    message: "user register vg: expected {streaming}, got {got}"
+    # The task's SVE length stays at the emulated CPU's 512 bits.
+    where: streaming in (2, 4, 16) and got == 8
+    example: "user register vg: expected 0x2, got 0x8"

@@ -18,4 +18,7 @@ effect: |
 cause: |
   `perf_callchain_kernel()` stores the IP of the registers, and for a tracepoint the unwinder then
   finds that address again.
-symptoms: []
+symptoms:
+  - checks: [test_kernel_callchain_of_a_tracepoint]
+    message: "kernel callchain has {:word} twice at its top"
+    example: "kernel callchain has __set_task_comm+0x67 twice at its top"

@@ -16,4 +16,7 @@ effect: |
 cause: |
   `perf_simd_reg_validate()` allows 32 bits in the mask of every class, and tests only that the
   low 16 are set. The CPU is asked for the upper registers only at ZMM's width.
-symptoms: []
+symptoms:
+  - checks: [test_more_than_a_vector_class_is_refused]
+    message: "an event with 17 XMM registers gave OK, and should give EINVAL"
+    example: "an event with 17 XMM registers gave OK, and should give EINVAL"

@@ -59,6 +59,8 @@ class Bug:
     note: str
     # A source has the fix if each of these files holds that text.
     fixed_in_source: tuple[tuple[str, str], ...]
+    # A kernel that is built with this option does not have the bug.
+    absent_with: str
     effect: str
     cause: str
     symptoms: tuple[Symptom, ...]
@@ -77,7 +79,7 @@ def load_bug(name: str) -> Bug:
 
 @functools.cache
 def _read(path: Path) -> Bug:
-    node = load_yaml(path).only(*_KEYS, *_SCOPE, "effect", "cause", "symptoms")
+    node = load_yaml(path).only(*_KEYS, *_SCOPE, "absent_with", "effect", "cause", "symptoms")
     node.require_format(1)
     name, title, scope = path.parent.name, node["title"].text(), Scope.read(node)
     upstream = node["upstream"].only("status", "links", "note")
@@ -94,6 +96,7 @@ def _read(path: Path) -> Bug:
         links=upstream.optional("links").texts(),
         note=upstream.optional("note").text().strip(),
         fixed_in_source=tuple((sign["path"].text(), sign["has"].text()) for sign in signs),
+        absent_with=node.optional("absent_with").text(),
         effect=node["effect"].text().strip(),
         cause=node["cause"].text().strip(),
         symptoms=tuple(_symptom(each, name, title, scope) for each in node["symptoms"].elements()),

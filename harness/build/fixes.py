@@ -8,6 +8,7 @@ from harness.bugs.record import load_bugs
 from harness.bugs.symptom import Subject
 from harness.build.artifacts import Artifacts
 from harness.build.tree import SourceTree
+from harness.inputs.kconfig import read_config
 
 _FAMILIES = {"x86": "x86-cet", "arm64": "arm64"}
 
@@ -15,7 +16,13 @@ _FAMILIES = {"x86": "x86-cet", "arm64": "arm64"}
 def subject_of(artifacts: Artifacts, cpu: str) -> Subject:
     target = artifacts.target
     family = _FAMILIES.get(target.abi.registers, "")
-    return Subject(target.name, artifacts.release, family, target.cpu(cpu).has, _fixed(artifacts))
+    fixed = _fixed(artifacts) | _configured_out(artifacts)
+    return Subject(target.name, artifacts.release, family, target.cpu(cpu).has, fixed)
+
+
+def _configured_out(artifacts: Artifacts) -> set[str]:
+    config = read_config(artifacts.config)
+    return {bug.id for bug in load_bugs().values() if config.get(bug.absent_with) == "y"}
 
 
 def _fixed(artifacts: Artifacts) -> frozenset[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from harness.checks.mismatch import Problem, assert_each
-from harness.checks.registers import Source, compare_registers
+from harness.checks.registers import Source, news_in_registers
 from harness.samples.holds import Hold
 from harness.samples.model import Sample
 from harness.samples.selection import Samples
@@ -62,7 +62,7 @@ class Promises:
             expected = (self.in_system_call if in_kernel else self.in_user_mode)(hold, sample)
             if only is not None:
                 expected = {name: expected[name] for name in expected if name in only}
-            return compare_registers(source, registers, expected, hold.abi)
+            return news_in_registers(source, registers, expected, hold.abi)
 
         assert_each(samples, judge)
         return samples

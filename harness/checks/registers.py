@@ -43,12 +43,12 @@ def assert_registers(
         index = index_of[id(sample)]
         wanted = {n: v[index] if isinstance(v, list) else v for n, v in expected.items()}
         for kind, regs in chosen.items():
-            yield _news_in(kind, regs, wanted, abi)
+            yield news_in_registers(kind, regs, wanted, abi)
 
     assert_each(samples, judge)
 
 
-def _news_in(
+def news_in_registers(
     kind: str, actual: Registers, expected: Mapping[str, int | Set[int] | range], abi: int | None
 ) -> Problem | None:
     """A known bug accepts one register or the ABI word at a time."""

@@ -5,6 +5,8 @@
 # reworded: for the checks of these old names, a symptom as it was and as it is. Each # is a number.
 #   A bound that was only added or tightened ("expected at least #", "# to #") needs no entry.
 checks:
+  test_abi_word_is_the_tasks:
+    [test_user_registers, test_interrupt_registers_in_user_mode, test_registers_in_a_signal_handler]
   test_get_stack_has_no_context_marker: [test_get_stack_leaves_the_samples_callchain_alone]
   test_a_new_period_takes_effect_at_once: [test_a_software_event_takes_a_new_period_in_each_state]
   test_a_new_period_takes_effect_at_once[x86-64]:
@@ -73,3 +75,18 @@ reworded:
   - checks: [test_raw_tracepoint_data_needs_the_lowest_level]
     was: "at perf_event_paranoid #: expected EACCES or EPERM, got OK"
     now: "at perf_event_paranoid #: expected EPERM, got OK"
+  - checks: [test_snapshot_in_a_uprobe, test_snapshot_in_an_overflow_handler]
+    was: "snapshot at #: branch #: expected #, got #"
+    now: "snapshot at #: its last entries are left over from another read"
+  - checks: [test_snapshot_leaves_a_pebs_records_branches_alone]
+    was: "branch #: expected #, got #"
+    now: the sample has its snapshot's branches, not its record's
+  - checks: [test_registers_belong_to_the_sampled_instruction]
+    was: "user register bx: expected #, got # (also wrong: sp)"
+    now: "the user registers are those of # rungs after the IP"
+  - checks: [test_registers_belong_to_the_sampled_instruction]
+    was: "user register bx: expected #, got # (also wrong: sp)"
+    now: the user registers are those of a moment after the ladder's top
+  - checks: [test_registers_belong_to_the_sampled_instruction]
+    was: "user register bx: expected #, got # (also wrong: sp)"
+    now: the user registers are the kernel's

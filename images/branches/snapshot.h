@@ -3,7 +3,7 @@
 #ifndef SNAPSHOT_H
 #define SNAPSHOT_H
 
-#define SNAPSHOTS	64
+#define SNAPSHOTS	160	/* one for each sample, where cycles are instructions */
 #define LBR_DEPTH	32
 
 struct snapshot {

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.build.kselftests import build_selftests
+from harness.checks.mismatch import fail
 from harness.core.store import Store
 
 SELFTEST_PARTS = [
@@ -38,15 +39,14 @@ def selftest_results(linux, selftest, *wrapper):
     return list(dict.fromkeys(lines)), done.status
 
 
-@pytest.mark.known_bug(
-    symptom="^the selftest fails at: Userfaultfd test$",
-    reason="vma_can_userfault() refuses shadow stacks on any CPU, but the selftest expects them",
-)
 def test_shadow_stack_selftest(linux, selftest):
     results, status = selftest_results(linux, selftest)
-    if failed := [name for result, name in results if result == "FAIL"]:
-        pytest.fail(f"the selftest fails at: {', '.join(failed)}")
-    assert (results, status) == ([("OK", name) for name in SELFTEST_PARTS], 0)
+    expected, failed = [("OK", name) for name in SELFTEST_PARTS], False
+    for place, (result, name) in enumerate(results):
+        if result == "FAIL":
+            fail(f"the selftest fails at: {name}")
+            expected, failed = [*expected[:place], (result, name)], True
+    assert (results, bool(status)) == (expected, failed)
 
 
 def test_shadow_stack_selftest_without_userfaultfd(linux, selftest, programs):

@@ -5,9 +5,7 @@ import re
 
 import pytest
 
-from harness.checks.branches import Circuit, Edge
-from harness.guest.needs import unmet_need
-from harness.pytest_plugin.collection import capabilities_of
+from harness import Circuit, Edge, TooFewSamples, assert_value, unmet_need
 
 # A parameter of this name stands for each guest program whose name starts with it.
 PROGRAMS = ("spin", "chain", "probed", "branches", "unwound")
@@ -22,6 +20,8 @@ TAME = {
     for name in ("access", "counting", "listeners", "multiplexing", "side_band", "wakeups")
 }
 LONG_RUN = "test_long_run_against_the_cpu"
+# So many samples fit in the ring buffer of `witness.check`, even if perf never reads it.
+RING_HOLDS = 5000
 
 
 def session_of(config):
@@ -31,7 +31,6 @@ def session_of(config):
 def pytest_configure(config):
     for marker in (
         "precise_needs(*has, lacks=[...]): what the precise cases also ask of the CPU.",
-        "known_bug_with(capability, symptom, reason): a known_bug, on a CPU with that capability.",
         "workload(kind): the check is left out where the target has no program KIND-*.",
         "full_perf: the check is left out without --perf full.",
         "simd_abi: the check is for Linux 7.4's register ABI.",
@@ -80,8 +79,6 @@ def pytest_collection_modifyitems(config, items):
         if item.get_closest_marker("full_perf") and session.request.perf != "full":
             session.collection.leave_out(item, "it needs --perf full")
     yield
-    for item in items:
-        mark_its_cpus_known_bug(item, session)
     items.sort(key=lambda item: place_among_jobs(item, session))
 
 
@@ -102,15 +99,9 @@ def mark_what_its_parameters_need(item, session):
         for marker in list(item.iter_markers("precise_needs")):
             item.add_marker(pytest.mark.cpu(has=marker.args, **marker.kwargs))
     is_compat = parameters.get("abi") not in (None, session.artifacts.target.abi.name)
-    if is_compat and "branch-stack" in capabilities_of(item):
+    asked = (marker.kwargs.get("has", ()) for marker in item.iter_markers("cpu"))
+    if is_compat and any("branch-stack" in has for has in asked):
         item.add_marker(pytest.mark.cpu(lacks=["only-64-bit-branches"]))
-
-
-def mark_its_cpus_known_bug(item, session):
-    for marker in list(item.iter_markers("known_bug_with")):
-        capability, *bug = marker.args
-        if capability in session.artifacts.target.cpu(session.collection.cpu_of(item)).has:
-            item.add_marker(pytest.mark.known_bug(*bug))
 
 
 def mark_what_may_crash(item):
@@ -174,6 +165,27 @@ def record_all(guest, promises):
         return guest.record(*command, **masks | options)
 
     return record
+
+
+@pytest.fixture
+def judge_by_the_cpu(witness):
+    """Each overflow has one sample. Of its registers and FIELDS, so many are judged and right."""
+
+    def judge(command, *, share, at_least, fields=(), **options):
+        result = witness.check(command, **options)
+        chains = bool(options.get("callchains"))
+        result.require(share=share, chains=chains, fields=fields)
+        if result.total + result.missing < RING_HOLDS:
+            assert_value("the samples that the kernel lost", result.lost, 0)
+        judged = {"samples": len(result.judged)} | {f: result.fields[f].judged for f in fields}
+        for what, count in (
+            judged | {"callchains": result.chains_judged} if chains else judged
+        ).items():
+            if count < at_least:
+                raise TooFewSamples(f"{count} {what} were judged; the check needs {at_least}")
+        return len(result.judged)
+
+    return judge
 
 
 @pytest.fixture

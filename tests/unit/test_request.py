@@ -3,6 +3,7 @@
 
 import ast
 import json
+import re
 from dataclasses import fields
 from pathlib import Path
 
@@ -93,6 +94,22 @@ def test_each_check_has_a_description_and_each_assert_a_sentence(path):
             assert "\n" not in description, node.name
         if isinstance(node, ast.Assert):
             assert node.msg, f"line {node.lineno} would fail without saying why"
+
+
+def test_our_checks_import_only_what_the_reference_shows():
+    reference = (PROJECT_DATA / "docs/api.md").read_text()
+    heads = re.findall(r"^### (\w+)$|^\| `(\w+(?:, \w+)*)[(`]", reference, re.M)
+    shown = {name for head in heads for name in "".join(head).split(", ")} & set(harness.__all__)
+    assert shown == set(harness.__all__)
+    for path in PROJECT_DATA.glob("tests/kernel/**/*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            names = {
+                alias.name for alias in getattr(node, "names", ()) if not isinstance(alias, str)
+            }
+            if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("harness"):
+                assert (node.module, names - shown) == ("harness", set()), path
+            elif isinstance(node, ast.Import):
+                assert not any(name.startswith("harness") for name in names), path
 
 
 def test_the_public_api_is_whole():

@@ -5,9 +5,16 @@ import itertools
 
 import pytest
 
-from harness import Between, Stage, assert_each, assert_samples, assert_value
-from harness.guest.sources import INSTRUCTIONS
-from harness.samples.model import SampleType, is_kernel_address
+from harness import (
+    INSTRUCTIONS,
+    Between,
+    SampleType,
+    Stage,
+    assert_each,
+    assert_samples,
+    assert_value,
+    is_kernel_address,
+)
 
 USER, KERNEL, ANY, ANY_CALL, ANY_RETURN, HW_INDEX = 1, 2, 1 << 3, 1 << 4, 1 << 5, 1 << 17
 # The entry of the vector table for a system call, by the task's width.
@@ -100,7 +107,9 @@ def test_the_records_freeze_before_the_interrupt(guest, event):
     samples = run.samples.where(lambda s: s.branches, at_least=15, label="code with branches")
     # Where interrupts are off, the records freeze some time before the sample's IP.
     close = sum(0 <= s.ip - s.branches[0].target < 512 for s in samples)
-    assert_value("the stacks that lead up to the IP", close, Between(len(samples) // 5))
+    assert_value(
+        "the stacks that lead up to the IP", close, Between(len(samples) // 5, len(samples))
+    )
     assert_each(samples, judge)
 
 
@@ -130,7 +139,7 @@ def test_the_hardware_index_is_zero(guest):
     actor, fields = stage.actor(), {"sample_period": 10_007, "sample_type": SampleType.BRANCH_STACK}
     ring = stage.open(INSTRUCTIONS, actor, branch_sample_type=USER | ANY | HW_INDEX, **fields).map()
     actor.do("spin", 50_000, 1, 0)
-    assert_samples(ring.samples(), Between(9, 11), branch_index=0)
+    assert_samples(ring.samples(), Between(9, 10), branch_index=0)
 
 
 def test_events_with_other_filters_get_their_own_branches(guest):
@@ -155,7 +164,7 @@ def test_events_with_other_filters_get_their_own_branches(guest):
     for event in events:
         event.disable()
 
-    for ring, (types, in_kernel) in zip(rings, filters.values(), strict=True):
+    for event, ring, (types, in_kernel) in zip(events, rings, filters.values(), strict=True):
 
         def judge(sample, types=types, in_kernel=in_kernel):
             for branch in sample.branches:
@@ -166,6 +175,7 @@ def test_events_with_other_filters_get_their_own_branches(guest):
                     return f"a {'kernel' if in_kernel else 'user'}-only stack has {shown}"
             return None
 
-        samples = ring.samples()
+        samples, periods = ring.samples(), event.count() // event.attr.sample_period
+        assert_value("the number of samples", len(samples), Between(periods - 1, periods))
         samples.where(lambda s: s.branches, at_least=5, label="code with branches on record")
         assert_each(samples, judge)

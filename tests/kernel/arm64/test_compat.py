@@ -3,9 +3,7 @@
 
 import pytest
 
-from harness import assert_registers
-from harness.guest.needs import PERF_NAMES_REGISTERS
-from harness.samples.model import ABI_32
+from harness import ABI_32, PERF_NAMES_REGISTERS, assert_registers
 
 pytestmark = pytest.mark.parametrize("spin", ["spin-arm32", "spin-thumb2"])
 

@@ -3,9 +3,16 @@
 
 import pytest
 
-from harness import Between, Stage, assert_answer, assert_samples, assert_value
-from harness.guest.sources import BRANCHES, INSTRUCTIONS
-from harness.samples.model import SampleType
+from harness import (
+    BRANCHES,
+    INSTRUCTIONS,
+    Between,
+    SampleType,
+    Stage,
+    assert_answer,
+    assert_samples,
+    assert_value,
+)
 
 # The bits of config1.
 LONG, USER_ACCESS = 1, 2

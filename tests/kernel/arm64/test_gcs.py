@@ -3,8 +3,7 @@
 
 import pytest
 
-from harness.checks.chains import assert_chains, assert_reported_chains
-from harness.guest.probes import record_uprobe
+from harness import assert_chains, assert_reported_chains, record_uprobe
 
 SCENES = ["calls", "signal", "thread"]
 

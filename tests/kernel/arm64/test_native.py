@@ -3,11 +3,13 @@
 
 import pytest
 
-from harness import assert_registers
-from harness.checks.answers import assert_answers
-from harness.checks.chains import assert_reported_chains
-from harness.guest.needs import PERF_NAMES_REGISTERS
-from harness.samples.model import ABI_64
+from harness import (
+    ABI_64,
+    PERF_NAMES_REGISTERS,
+    assert_answers,
+    assert_registers,
+    assert_reported_chains,
+)
 
 CYCLES = {"kind": 0, "config": 0}
 CPU_CLOCK = {"kind": 1, "config": 0}
@@ -84,16 +86,11 @@ def test_vg_follows_the_vector_length(guest, promises):
 
 
 @pytest.mark.cpu(has=["pmu", "sve", "sme"])
-def test_vg_in_streaming_mode_is_the_streaming_length(guest, promises, request):
+def test_vg_in_streaming_mode_is_the_streaming_length(guest, promises):
     """In SME's streaming mode too, VG is what the task reads with CNTD, as DWARF defines it."""
     run, holds = record_lengths(guest, "streaming", [2, 4, 16])
-    # The other registers go first, so that the known bug hides no other.
     for hold in holds:
-        promises.assert_held(run.samples, hold, "user", only={*promises.general})
-    reason = "In streaming mode, VG is the SVE length"
-    request.applymarker(pytest.mark.known_bug("register vg: expected 0x2, got 0x8\n", reason))
-    for hold in holds:
-        promises.assert_held(run.samples, hold, "user", only={"vg"})
+        promises.assert_held(run.samples, hold, "user")
 
 
 @pytest.mark.cpu(has=["pauth"])

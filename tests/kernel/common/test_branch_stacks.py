@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness import assert_each
-from harness.samples.model import is_kernel_address
+from harness import assert_each, is_kernel_address
 
 PERIOD = 20011
 FILTERS = {
@@ -38,6 +37,7 @@ def record_branches(guest, circuit_of, this_cpu, own_abi):
         samples = run.samples.where(
             lambda s: circuit.contains(s.ip), at_least=100, label="the circuit"
         )
+        assert_each(samples, lambda s: too_deep(s, this_cpu.branches))
         # A context switch empties the record, and a filter may find few branches after one.
         full = [sample for sample in samples if len(sample.branches) == this_cpu.branches]
         assert len(full) > 0.7 * len(samples), (
@@ -46,6 +46,11 @@ def record_branches(guest, circuit_of, this_cpu, own_abi):
         return run, circuit, samples
 
     return record
+
+
+def too_deep(sample, depth):
+    count = len(sample.branches)
+    return count > depth and f"the sample has {count} branches, and the CPU keeps {depth}"
 
 
 def require_branches(run, at_least):
@@ -155,20 +160,27 @@ def test_kernel_branch_stack_has_no_user_target(guest, own_abi):
 
 @plain_and_precise
 @up_to_the_ip
-def test_branches_against_the_cpu(witness, abi, event):
+def test_branches_against_the_cpu(witness, judge_by_the_cpu, abi, event):
     """Each branch stack of a random program holds the last branches that the CPU really took."""
     rounds = str(30 * witness.guest.evidence.effort)
-    assert_followed(witness, [f"random-{abi}", "-c", "1", rounds], "any,save_type", event)
+    assert_followed(judge_by_the_cpu, [f"random-{abi}", "-c", "1", rounds], "any,save_type", event)
 
 
 @pytest.mark.parametrize(
     "kinds", [*FILTERS, pytest.param("stack", marks=pytest.mark.cpu(has=["call-stack"]))]
 )
-def test_filtered_branches_against_the_cpu(witness, own_abi, kinds):
+def test_filtered_branches_against_the_cpu(judge_by_the_cpu, own_abi, kinds):
     """Under each filter, a branch stack holds the last such branches that the CPU really took."""
-    assert_followed(witness, [f"branches-{own_abi}"], kinds, "cycles:u")
+    assert_followed(judge_by_the_cpu, [f"branches-{own_abi}"], kinds, "cycles:u")
 
 
-def assert_followed(witness, command, kinds, event):
-    result = witness.check(command, event=event, period=PERIOD, branch_filter=kinds)
-    result.require(fields=["branch stacks"])
+def assert_followed(judge, command, kinds, event):
+    asked = {"event": event, "period": PERIOD, "branch_filter": kinds}
+    # In nearly half of the circuit, no call is open that was made since the kernel last ran.
+    judge(
+        command,
+        share=0.4 if kinds == "stack" else 0.9,
+        at_least=50,
+        fields=["branch stacks"],
+        **asked,
+    )

@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from harness import assert_each, assert_value
-from harness.checks.chains import compare_chains
+from harness import assert_each, assert_value, compare_chains
 
 pytestmark = [pytest.mark.full_perf, pytest.mark.workload("unwound")]
 

@@ -3,13 +3,13 @@
 
 import pytest
 
-from harness import assert_each, assert_registers
+from harness import assert_each, assert_registers, assert_value, is_kernel_address
 
-OF_THE_INTERRUPT = [
-    pytest.mark.known_bug_with(
-        "fixed-pebs", "user register bx: expected", "An older PEBS record gives no user registers"
-    )
-]
+RUNGS = 40
+# The instructions of one climb, and how many climbs make a round. See images/branches/.
+CLIMB, CLIMBS = 2 * RUNGS + 5, 500
+# The most that the program's own code runs outside the ladder: in each round, and once.
+BETWEEN_ROUNDS, START_AND_END = 600, 30_000
 
 pytestmark = [pytest.mark.cpu(has=["pmu", "exact-counts"]), pytest.mark.workload("ladder")]
 
@@ -19,14 +19,19 @@ def native_ladder(artifacts):
     return f"ladder-{artifacts.target.abi.name}"
 
 
-@pytest.mark.parametrize(
-    ("event", "source"),
-    [
-        pytest.param(event, source, marks=OF_THE_INTERRUPT * (source == "user" and ":" in event))
-        for event in ("cycles", "cycles:p", "cycles:pp")
-        for source in ("user", "intr")
-    ],
-)
+def later_moment(foot, rung, counter, sp):
+    """Names the moment that the registers are of, if it is one that an interrupt could come at."""
+    depth, rest = divmod(foot["sp"] - sp, foot["word"])
+    if is_kernel_address(sp):
+        return "the user registers are the kernel's"
+    if rung > RUNGS - 10 and abs(depth) < RUNGS // 2:
+        return "the user registers are those of a moment after the ladder's top"
+    is_higher_up = not rest and rung < counter <= RUNGS and depth in (counter - 1, counter)
+    return is_higher_up and f"the user registers are those of {counter - rung} rungs after the IP"
+
+
+@pytest.mark.parametrize("source", ["user", "intr"])
+@pytest.mark.parametrize("event", ["cycles", "cycles:p", "cycles:pp"])
 def test_registers_belong_to_the_sampled_instruction(guest, ladder, climber, event, source):
     """In code that changes a register at every step, a sample has the state for its IP."""
     # A precise sample has the state at its record, which is some rungs before its interrupt.
@@ -36,8 +41,21 @@ def test_registers_belong_to_the_sampled_instruction(guest, ladder, climber, eve
     mask = {f"{source}_regs": [counter, sp, pc]}
     run = guest.record(climber, event=event, period=ladder.period(event), **mask)
     samples = run.samples.within("rungs", at_least=50)
-    expected = ladder.expected(run, samples)
-    assert_registers(samples, {counter: expected[counter], sp: expected["sp"], pc: samples.ip})
+    assert_registers(samples, {pc: samples.ip})
+    rungs = dict(
+        zip((s.offset for s in samples), ladder.expected(run, samples)[counter], strict=True)
+    )
+
+    def is_late(sample):
+        if not (sample.user and sample.event.precise_ip):
+            return None
+        values = sample.user.values
+        return later_moment(run.report[0], rungs[sample.offset], values[counter], values[sp])
+
+    assert_each(samples, is_late)
+    if in_time := samples.filter(lambda sample: not is_late(sample)):
+        expected = ladder.expected(run, in_time)
+        assert_registers(in_time, {counter: expected[counter], sp: expected["sp"]})
     assert len(set(samples.ip)) > 20, (
         f"the samples are at only {len(set(samples.ip))} of 80 addresses"
     )
@@ -57,9 +75,12 @@ def test_samples_are_one_period_apart(guest, native_ladder, event):
         run.samples,
         lambda s: s.period != period and f"the sample's period: expected {period}, got {s.period}",
     )
-    # Each rung has two instructions, and each climb five more.
-    executed = run.report[0]["climbs"] * (2 * 40 + 5)
-    assert executed // period - 2 <= len(run.samples) <= executed * 1.1 // period, (
+    climbs = run.report[0]["climbs"]
+    executed, beside = climbs * CLIMB, climbs // CLIMBS * BETWEEN_ROUNDS + START_AND_END
+    # The vDSO spins for as long as the host keeps the other CPU from updating the clock.
+    in_vdso = sum(s.in_user and not run.elf.describe(s.ip) for s in run.samples)
+    # Each CPU has an event of its own, which may end with nearly a period to go.
+    assert executed // period - 2 <= len(run.samples) <= (executed + beside) // period + in_vdso, (
         f"{executed} instructions make {executed // period} periods, but {len(run.samples)} samples"
     )
 
@@ -74,3 +95,7 @@ def test_a_sample_is_taken_when_the_count_reaches_its_period(guest, native_ladde
     samples = run.samples.within("rungs", at_least=100)
     late = "the sample came {} instructions after the end of a period".format
     assert_each(samples, lambda s: s.count % period > period // 50 and late(s.count % period))
+    for cpu in {sample.cpu for sample in run.samples}:
+        own = [sample for sample in run.samples if sample.cpu == cpu]
+        for number, sample in enumerate(own, 1):
+            assert_value("the periods in a CPU's next sample", sample.count // period, number)

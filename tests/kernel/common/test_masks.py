@@ -3,8 +3,7 @@
 
 import pytest
 
-from harness import assert_each
-from harness.checks.answers import assert_answers
+from harness import assert_answers, assert_each
 
 PATTERNS = {"every-third": slice(1, None, 3), "first": slice(1), "last-two": slice(-2, None)}
 

@@ -3,8 +3,21 @@
 
 import pytest
 
-from harness import assert_chains, assert_each, assert_registers
-from harness.samples.model import ABI_64, ABI_NONE, is_kernel_address
+from harness import (
+    ABI_64,
+    ABI_NONE,
+    CYCLES,
+    SampleType,
+    Stage,
+    assert_answer,
+    assert_chains,
+    assert_each,
+    assert_registers,
+    assert_value,
+    is_kernel_address,
+)
+
+NOBODY = 1000
 
 
 def user_only(event):
@@ -25,11 +38,9 @@ def record_skids(record_all, guest, promises, native, skidding_event):
         pc = sample.user and sample.user.values.get(promises.pc)
         return not sample.in_user or sample.ip != pc or sample.kernel_chain
 
-    def record():
-        period = guest.periods[skidding_event] // 20 + 1
-        run = record_all(
-            native, "-k", event=user_only(skidding_event), period=period, call_graph="fp"
-        )
+    def record(*options):
+        asked = {"event": user_only(skidding_event), "call_graph": "fp", "options": options}
+        run = record_all(native, "-k", period=guest.periods[skidding_event] // 20 + 1, **asked)
         return run.samples.where(has_any_sign_of_it, at_least=5, label="the skid into the kernel")
 
     return record
@@ -68,13 +79,23 @@ def test_skid_into_the_kernel_shows_no_kernel_register(record_skids):
     )
 
 
-@pytest.mark.known_bug(
-    symptom=r"kernel callchain entry 0: expected its end, got 0xffff",
-    reason="a user-only sample that skids into the kernel keeps its kernel callchain",
-)
 def test_skid_into_the_kernel_shows_no_kernel_callchain(record_skids):
-    """A user-only sample whose interrupt comes in the kernel has no kernel callchain."""
-    assert_chains(record_skids(), lambda sample: [], half="kernel")
+    """With exclude_callchain_kernel, a sample that skids into the kernel has no kernel frame."""
+    assert_chains(record_skids("--user-callchains"), lambda sample: [], half="kernel")
+
+
+@pytest.mark.cpu(has=["pmu"])
+@pytest.mark.workload("actor")
+def test_a_user_only_counters_kernel_callchain_needs_privilege(guest, abi):
+    """Since a user-only counter can skid, a plain user gets EACCES for its kernel callchains."""
+    stage = Stage(guest, abi)
+    stage.set("/proc/sys/kernel/perf_event_paranoid", 2)
+    plain = stage.actor()
+    plain.do("become", NOBODY, 0)
+    fields = {"sample_period": 100_003, "sample_type": SampleType.CALLCHAIN, "disabled": 1}
+    assert_answer("with kernel frames", stage.attempt(CYCLES, 0, by=plain, **fields), "EACCES")
+    without = stage.attempt(CYCLES, 0, by=plain, exclude_callchain_kernel=1, **fields)
+    assert_answer("without them", without, "OK")
 
 
 def record_idle(guest, record_all):
@@ -90,12 +111,9 @@ def test_a_kernel_thread_has_no_user_state(guest, record_all):
     assert_chains(idle, lambda sample: [])
 
 
-def test_a_kernel_threads_registers_are_64_bit(guest, record_all, promises, request):
+def test_a_kernel_threads_registers_are_64_bit(guest, record_all, promises):
     """The idle task's interrupt registers are marked 64-bit, and their PC is the sample's IP."""
     idle = record_idle(guest, record_all)
     assert_registers(idle, {promises.pc: idle.ip}, source="intr")
-    if guest.registers.name == "x86":
-        symptom = rf"^intr ABI word: expected 2, got 1\n.*; {len(idle)} of {len(idle)} in"
-        reason = "x86 calls a kernel thread's registers 32-bit"
-        request.applymarker(pytest.mark.known_bug(symptom, reason))
     assert_registers(idle, source="intr", abi=ABI_64)
+    assert_value("the idle task's different ABI words", len({s.intr.abi for s in idle}), 1)

@@ -5,9 +5,7 @@ import re
 
 import pytest
 
-from harness.checks.chains import assert_chains
-from harness.checks.mismatch import assert_each
-from harness.guest.probes import record_uprobe
+from harness import assert_chains, assert_each, assert_value, record_uprobe
 
 # From the function that holds the task_rename tracepoint out to the system call's handler.
 # A compiler may inline those that are optional.
@@ -30,13 +28,8 @@ def test_callchain_with_pending_uretprobes(guest, probed):
 
 
 @pytest.mark.needs(config="EVENT_TRACING")
-def test_kernel_callchain_of_a_tracepoint(guest, request):
+def test_kernel_callchain_of_a_tracepoint(guest):
     """A tracepoint gives one sample a hit, whose kernel callchain is the system call's path."""
-    if guest.registers.name == "arm64":
-        symptom = r"^kernel callchain has \w+\+0x\w+ twice at its top\n.*; 10 of 10 in"
-        reason = "arm64 reports a tracepoint's caller twice"
-        request.applymarker(pytest.mark.known_bug(symptom, reason))
-
     program = f"probed-{guest.artifacts.target.abi.name}"
     run = guest.record(program, event="task:task_rename", period=1, call_graph="fp")
     rounds, describe = run.report[0]["rounds"], guest.kernel_symbols.describe
@@ -56,7 +49,7 @@ def test_kernel_callchain_of_a_tracepoint(guest, request):
             return f"kernel callchain is not the path of prctl(): '{path}'"
         return None
 
-    # The path goes first, so that the known bug hides no other.
     assert_each(samples, judge_path)
     twice = "kernel callchain has {} twice at its top".format
     assert_each(samples, lambda sample: twice(describe(sample.ip)) if is_doubled(sample) else None)
+    assert_value("the different kernel callchains", len({s.kernel_chain for s in samples}), 1)

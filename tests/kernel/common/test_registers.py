@@ -3,13 +3,12 @@
 
 import pytest
 
-from harness import assert_each, assert_registers
-from harness.samples.model import is_kernel_address
+from harness import assert_each, assert_registers, is_kernel_address
 
 SOURCES = ["user", "intr"]
 
 
-# These would meet "An older PEBS record gives no user registers" of docs/findings.md by chance.
+# These would meet bugs/pebs-user-registers by chance.
 user_registers_alone = pytest.mark.precise_needs(lacks=["fixed-pebs"])
 
 
@@ -34,7 +33,7 @@ def test_every_sample_names_the_workload_and_its_code(record_all, promises, spin
 
 
 def test_user_registers(record_all, promises, spin, event):
-    """Each user register holds the value that the task put in it; the PC is held against the IP."""
+    """The user registers have the task's values and ABI word; the PC is held against the IP."""
     run = record_all(spin, event=event)
     for hold in run.holds("phase"):
         promises.assert_held(run.samples, hold, "user")
@@ -45,13 +44,6 @@ def test_interrupt_registers_in_user_mode(record_all, promises, spin, event):
     run = record_all(spin, event=event)
     for hold in run.holds("phase"):
         promises.assert_held(run.samples, hold, "intr")
-
-
-def test_abi_word_is_the_tasks(record_all, spin, event):
-    """The ABI word of the registers says whether the task is 32- or 64-bit."""
-    run = record_all(spin, event=event)
-    for hold in run.holds("phase", "signal"):
-        assert_registers(hold.samples(run.samples), abi=hold.abi)
 
 
 def test_registers_in_a_signal_handler(record_all, promises, spin, event):

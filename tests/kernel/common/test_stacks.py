@@ -3,8 +3,13 @@
 
 import pytest
 
-from harness import assert_chains, assert_each, assert_stack_dump
-from harness.checks.chains import assert_reported_chains, compare_chains
+from harness import (
+    assert_chains,
+    assert_each,
+    assert_reported_chains,
+    assert_stack_dump,
+    compare_chains,
+)
 
 DUMP_SIZE = 256
 

@@ -5,15 +5,21 @@ import itertools
 
 import pytest
 
-from harness.samples.selection import TooFewSamples
-
 USUAL_GOAL = 100_000
 # A loop that BusyBox's shell runs itself, between forks.
-BUSY_SCRIPT = "for n in 1 2 3; do ls -l /bin; i=0; while [ $i -lt 1500 ]; do i=$((i+1)); done; done"
+BUSY_SCRIPT = (
+    "for n in $(seq {}); do ls -l /bin; i=0; while [ $i -lt 1500 ]; do i=$((i+1)); done; done"
+)
 
 
 @pytest.fixture
-def judge_random(witness, artifacts, run_request, this_cpu):
+def effort(witness):
+    """A function, since a second try has more."""
+    return lambda amount: str(amount * witness.guest.evidence.effort)
+
+
+@pytest.fixture
+def judge_random(judge_by_the_cpu, effort, artifacts, run_request, this_cpu):
     def judge(abi, rounds, turn=0, **options):
         has_shadow_stacks = "shadow-stack" in this_cpu.has
         features = (
@@ -21,34 +27,32 @@ def judge_random(witness, artifacts, run_request, this_cpu):
         )
         # A random value in the frame pointer leaves no callchain to judge.
         mode = ["-c"] if options.get("callchains") else []
-        numbers = run_request.seed + turn, rounds * witness.guest.evidence.effort
-        result = witness.check([f"random-{abi}", *mode, *map(str, numbers), *features], **options)
+        command = [f"random-{abi}", *mode, str(run_request.seed + turn), effort(rounds), *features]
         # Samples in the kernel after a fork or a signal cannot be judged.
-        result.require(share=0.7, chains=bool(mode))
-        if len(result.judged) < 50:
-            raise TooFewSamples(f"{len(result.judged)} samples were judged; the check needs 50")
-        return len(result.judged)
+        return judge_by_the_cpu(command, share=0.7, at_least=50, **options)
 
     return judge
 
 
 @pytest.fixture
-def judge_group(witness, artifacts):
+def judge_group(judge_by_the_cpu, effort, artifacts, this_cpu):
     def judge(events, field):
-        program = f"random-{artifacts.target.abi.name}"
-        rounds = 200 * witness.guest.evidence.effort
-        result = witness.check([program, "-c", "1", str(rounds)], event=events)
-        result.require(share=0.3, fields=[field])
+        # The first sample after a task switch cannot be judged, so a time slice must hold many.
+        rounds, period = (50, 20011) if "exact-counts" in this_cpu.has else (200, None)
+        command = [f"random-{artifacts.target.abi.name}", "-c", "1", effort(rounds)]
+        judge_by_the_cpu(
+            command, event=events, period=period, share=0.6, at_least=100, fields=[field]
+        )
 
     return judge
 
 
-def test_busybox_against_the_cpu(witness, event):
+def test_busybox_against_the_cpu(witness, judge_by_the_cpu, effort, event):
     """Each sample of gzip has the CPU's own registers, and none is missing or doubled."""
-    blocks = witness.guest.evidence.effort
-    witness.guest.run("dd", "if=/bin/perf", "of=input", "bs=500k", f"count={blocks}")
-    result = witness.check(["gzip", "-f", "input"], event=event)
-    result.require(share=0.95, fields=["tasks"])
+    witness.guest.run("dd", "if=/bin/perf", "of=input", "bs=500k", f"count={effort(1)}")
+    judge_by_the_cpu(
+        ["gzip", "-f", "input"], event=event, share=0.95, at_least=100, fields=["tasks"]
+    )
 
 
 def test_random_program_against_the_cpu(judge_random, event, abi):
@@ -62,25 +66,25 @@ def test_random_callchains_against_the_cpu(judge_random, artifacts, imprecise_ev
 
 
 @pytest.mark.cpu(has=["pmu", "tsc"])
-def test_several_events_against_the_cpu(witness, artifacts):
+def test_several_events_against_the_cpu(judge_by_the_cpu, effort, artifacts):
     """Three events at once have the CPU's own task, time and fault address."""
-    command = [f"random-{artifacts.target.abi.name}", "-c", "1", "100"]
-    result = witness.check(command, event=["cpu-clock", "cycles", "page-faults"])
-    result.require(share=0.3, fields=["tasks", "data addresses"])
+    command = [f"random-{artifacts.target.abi.name}", "-c", "1", effort(100)]
+    events, fields = ["cpu-clock", "cycles", "page-faults"], ["tasks", "data addresses"]
+    judge_by_the_cpu(command, event=events, share=0.8, at_least=30, fields=fields)
 
 
-def test_stack_dumps_against_the_cpu(witness, abi):
+def test_stack_dumps_against_the_cpu(judge_by_the_cpu, effort, abi):
     """Each stack dump of a random program is the memory at the CPU's own stack pointer."""
     # A sample inside exec can meet the bug of test_an_empty_stack_dump_is_one_word.
     events = ["cpu-clock:u", "page-faults:u"]
-    result = witness.check([f"random-{abi}", "-c", "1", "100"], event=events, stack_dump=512)
-    result.require(share=0.3, fields=["stack dumps"])
+    command, fields = [f"random-{abi}", "-c", "1", effort(100)], ["stack dumps"]
+    judge_by_the_cpu(command, event=events, stack_dump=512, share=0.8, at_least=50, fields=fields)
 
 
-def test_every_task_of_a_cpu_against_the_cpu(witness, event):
+def test_every_task_of_a_cpu_against_the_cpu(judge_by_the_cpu, effort, event):
     """A system-wide event's samples have the registers and ids of whichever task was running."""
-    result = witness.check(["sh", "-c", BUSY_SCRIPT], event=event, all_cpus=True)
-    result.require(share=0.2, fields=["tasks"])
+    command = ["sh", "-c", BUSY_SCRIPT.format(effort(3))]
+    judge_by_the_cpu(command, event=event, all_cpus=True, share=0.6, at_least=100, fields=["tasks"])
 
 
 @pytest.mark.cpu(has=["exact-counts"])

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.core.errors import InputError
+from harness import InputError
 
 PT_LOAD, PT_GNU_STACK, PT_GNU_SFRAME = 1, 0x6474E551, 0x6474E554
 FLAG_SORTED, FLAG_PCREL = 1, 4

@@ -6,11 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness.checks.chains import assert_chains
-from harness.checks.mismatch import Mismatch, assert_each
-from harness.core.elf import Elf
-from harness.samples.model import Sample
-from harness.samples.selection import Samples
+from harness import Elf, Mismatch, Sample, Samples, assert_chains, assert_each
 
 # The arguments of record() that give one sample for each step, and room for all of them.
 EACH_STEP: Mapping[str, Any] = {

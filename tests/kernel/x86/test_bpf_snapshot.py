@@ -2,10 +2,14 @@
 """bpf_get_branch_snapshot(), and the samples of the event whose handler calls it."""
 
 import errno
+import itertools
 
 import pytest
 
-from harness import Branch, Mismatch, assert_each, assert_registers
+from harness import Branch, assert_each, assert_registers, assert_value, fail
+
+# The bytes of a perf_branch_entry.
+ENTRY = 24
 
 pytestmark = [
     pytest.mark.may_crash,
@@ -31,17 +35,37 @@ def snapshot(guest, circuit_of):
     return run
 
 
+def branches_of(line):
+    return tuple(Branch(*entry) for entry in line["entries"])
+
+
+def is_left_over(branches, start, earlier):
+    """A slot that a read did not fill is empty, as it was, or as the filter moved its entry up."""
+    if not start:
+        return not any(branch.source for branch in branches)
+    return all(
+        not branch.source or branch in (branches[slot - 1], *earlier[slot : slot + 1])
+        for slot, branch in enumerate(branches[start:], start)
+    )
+
+
 def assert_snapshots(report, circuit, depth):
     taken = [line for line in report if circuit.contains(line["ip"])]
     # The kernel drops each return from a probe's own trap, which comes once in a lap.
-    full = [line for line in taken if len(line["entries"]) >= depth - 4]
+    full = [line for line in taken if depth - 4 <= len(line["entries"]) <= depth]
     assert len(full) >= 30, (
         f"only {len(full)} of {len(report)} snapshots are full and in the circuit"
     )
-    for line in taken:
-        branches = [Branch(*entry) for entry in line["entries"]]
-        if problem := circuit.compare(branches, line["ip"], retired=False):
-            raise Mismatch(f"snapshot at {line['ip']:#x}: {problem.text}", problem.rows)
+    for earlier, line in itertools.pairwise([{"entries": []}, *report]):
+        ip, branches = line["ip"], branches_of(line)
+        size = ENTRY * min(len(branches), depth)
+        assert_value("a snapshot's size", line["result"], size or -errno.ENOENT)
+        if circuit.contains(ip) and (problem := circuit.compare(branches, ip, retired=False)):
+            starts = (branches[: slot + 1] for slot in range(len(branches)))
+            right = sum(not circuit.compare(start, ip, retired=False) for start in starts)
+            if is_left_over(branches, right, branches_of(earlier)):
+                problem = problem._replace(text="its last entries are left over from another read")
+            fail(f"snapshot at {ip:#x}: {problem.text}", problem.rows)
 
 
 def assert_mostly_full(samples, depth):
@@ -71,6 +95,7 @@ def test_snapshot_in_a_uprobe(snapshot, this_cpu):
     assert_registers(samples, ip=samples.ip)
 
 
+@pytest.mark.needs(since="6.15")
 def test_snapshot_leaves_a_shortened_branch_stack_alone(snapshot):
     """A BPF branch snapshot does not lengthen a sample that is limited to 8 branches."""
     _, circuit, samples = snapshot("-m", "8")
@@ -87,16 +112,29 @@ def test_snapshot_leaves_a_shortened_branch_stack_alone(snapshot):
 @pytest.mark.cpu(has=["precise", "precise-branches"])
 def test_snapshot_leaves_a_pebs_records_branches_alone(snapshot, this_cpu):
     """A precise sample keeps the branches of its PEBS record after a BPF branch snapshot."""
-    _, circuit, samples = snapshot("-p")
+    run, circuit, samples = snapshot("-p")
     assert_each(samples, lambda s: not s.exact_ip and "a precise sample's IP is not marked exact")
     assert_mostly_full(samples, this_cpu.branches)
-    assert_paths(circuit, samples)
+    snapshots = {
+        s.offset: branches_of(line) for s, line in zip(run.samples, run.report, strict=False)
+    }
+
+    def judge(sample):
+        branches = sample.branches
+        problem = circuit.compare(branches, sample.ip, retired=True)
+        if problem and branches and branches == snapshots.get(sample.offset, ())[: len(branches)]:
+            return problem._replace(text="the sample has its snapshot's branches, not its record's")
+        return problem
+
+    assert_each(samples, judge)
+    assert_registers(samples, ip=samples.ip)
 
 
-def test_snapshot_is_empty_without_a_branch_event(snapshot):
+def test_snapshot_is_empty_without_a_branch_event(snapshot, this_cpu):
     """Once no event records branches, a BPF branch snapshot gives ENOENT and no old entries."""
     run, _, samples = snapshot("-u", "-d")
     assert_registers(samples, ip=samples.ip)
     first, last = run.report[20]["result"], run.report[-1]["result"]
-    assert first > 0, f"with a branch event, a snapshot gave {first}"
-    assert last == -errno.ENOENT, f"with no branch event, a snapshot gave {last} bytes"
+    assert 0 < first <= ENTRY * this_cpu.branches, f"with a branch event, a snapshot gave {first}"
+    if last != -errno.ENOENT:
+        fail(f"with no branch event, a snapshot gave {last} bytes")

@@ -3,8 +3,7 @@
 
 import pytest
 
-from harness import assert_each
-from harness.samples.model import is_kernel_address
+from harness import assert_each, is_kernel_address
 
 pytestmark = pytest.mark.cpu(has=["pmu", "branch-stack"])
 

@@ -6,8 +6,7 @@ import re
 
 import pytest
 
-from harness import assert_each, assert_registers
-from harness.checks.answers import assert_answers
+from harness import assert_answers, assert_each, assert_registers
 
 LADDERS = ["ladder-x86-64", "ladder-i386"]
 STATE = ["bx", "sp", "ip"]
@@ -91,7 +90,8 @@ def test_a_mask_with_a_segment_register_rules_out_large_pebs(guest, ladder):
         LADDERS[0], event="cycles:upp", period=period, user_regs=["ip", "ss"], fresh=True
     )
     taken, samples = interrupts(guest) - before, run.samples.within("rungs", at_least=50)
-    assert taken >= 0.9 * len(samples), (
+    # A distribution's watchdog has a counter too.
+    assert 0.9 * len(samples) <= taken <= 1.1 * len(run.samples), (
         f"each record needs its own interrupt, but {len(samples)} took {taken}"
     )
     assert_registers(samples, ip=samples.ip)

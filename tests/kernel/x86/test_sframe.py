@@ -3,10 +3,7 @@
 
 import pytest
 
-from harness.checks.chains import assert_chains, assert_reported_chains
-from harness.checks.mismatch import assert_each
-from harness.core.elf import load_elf
-from harness.guest.needs import DEFERRED_UNWIND
+from harness import DEFERRED_UNWIND, assert_chains, assert_each, assert_reported_chains, load_elf
 
 from .sframe import INFO_REPEATS, SframeTable
 from .steps import EACH_STEP, assert_deferred, pair_steps

@@ -10,9 +10,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness.checks.chains import assert_chains, compare_chains
-from harness.checks.mismatch import assert_each
-from harness.core.elf import load_elf
+from harness import assert_chains, assert_each, compare_chains, load_elf
 
 from . import sframe
 from .sframe import Changes, Field, SframeTable

@@ -3,9 +3,7 @@
 
 import pytest
 
-from harness import assert_registers
-from harness.guest.needs import KernelLacks, unmet_need
-from harness.guest.raw_events import NO_VECTORS, event_attr
+from harness import NO_VECTORS, KernelLacks, assert_registers, event_attr, unmet_need
 
 pytestmark = [
     pytest.mark.may_crash,

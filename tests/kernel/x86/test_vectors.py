@@ -3,10 +3,18 @@
 
 import pytest
 
-from harness import assert_registers, assert_value
-from harness.guest.needs import KernelLacks
-from harness.guest.raw_events import NO_VECTORS, XMM, YMM, ZMM, event_attr
-from harness.samples.model import Vectors
+from harness import (
+    NO_VECTORS,
+    XMM,
+    YMM,
+    ZMM,
+    KernelLacks,
+    Vectors,
+    assert_registers,
+    assert_value,
+    event_attr,
+    fail,
+)
 
 pytestmark = [pytest.mark.may_crash, pytest.mark.cpu(has=["pmu", "avx"])]
 
@@ -73,7 +81,8 @@ def record(guest, event, source, mask=DX | IP, vectors=None, period=PERIOD):
 def assert_answers(guest, expected, events):
     answers = guest.try_events(list(events.values()))
     for what, answer in zip(events, answers, strict=True):
-        assert answer == expected, f"an event with {what} gave {answer}, and should give {expected}"
+        if answer != expected:
+            fail(f"an event with {what} gave {answer}, and should give {expected}")
 
 
 @pytest.mark.cpu(has=["precise", "precise-vectors"])
@@ -146,9 +155,6 @@ def test_part_of_a_vector_class_is_refused(guest, source):
 
 @simd_samples
 @for_both_sources
-@pytest.mark.known_bug(
-    "17 XMM registers gave OK", "Linux 7.4's ABI accepts XMM registers that the CPU lacks"
-)
 def test_more_than_a_vector_class_is_refused(guest, source):
     """An event that asks for XMM16 gets EINVAL on a CPU that has 16 XMM registers."""
     attr = event_attr("cycles", PERIOD, **{source: IP}, vectors=Vectors(0x1FFFF, 2))

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness.checks.answers import assert_answers
+from harness import assert_answers
 
 CPU_CLOCK = {"kind": 1, "config": 0}
 SEGMENTS = ["ds", "es", "fs", "gs"]

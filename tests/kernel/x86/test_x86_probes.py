@@ -3,10 +3,7 @@
 
 import pytest
 
-from harness.checks.chains import assert_chains
-from harness.checks.mismatch import assert_each
-from harness.guest.needs import DEFERRED_UNWIND
-from harness.guest.probes import record_uprobe
+from harness import DEFERRED_UNWIND, assert_chains, assert_each, fail, record_uprobe
 
 from .steps import assert_deferred
 
@@ -26,21 +23,18 @@ def assert_callers(run, known_fault, faulty_callers):
         lambda s: not starts & {*s.user_chain[:1]} and "the callchain does not start at the probe",
     )
     if all(list(sample.user_chain[1:]) == faulty_callers for sample in run.samples):
-        pytest.fail(known_fault)
-    assert_chains(run.samples, lambda sample: [sample.user_chain[0], *run.returns])
+        fail(known_fault)
+    else:
+        assert_chains(run.samples, lambda sample: [sample.user_chain[0], *run.returns])
 
 
-def test_callchain_of_a_uprobe_on_endbr64(guest, request):
+def test_callchain_of_a_uprobe_on_endbr64(guest):
     """The callchain of a uprobe on a function's ENDBR64 has that function's caller."""
-    if guest.config.get("CONFIG_X86_KERNEL_IBT") != "y":
-        reason = "endbr64 is not taken for a function's entry unless the kernel uses IBT"
-        request.applymarker(pytest.mark.known_bug(f"^{CALLER_MISSING}$", reason))
     run = record_uprobe(guest, "endbr-probed", "inner", call_graph="fp")
     assert_callers(run, CALLER_MISSING, run.returns[1:])
 
 
 @needs_deferred
-@pytest.mark.known_bug(f"^{CALLER_MISSING}$", "a deferred walk comes too late to see the uprobe")
 def test_deferred_callchain_of_a_uprobe_at_a_functions_entry(guest):
     """The deferred callchain of a uprobe on a function's first instruction has its caller."""
     run = record_uprobe(guest, "probed-x86-64", "inner", call_graph="fp,defer")
@@ -49,7 +43,6 @@ def test_deferred_callchain_of_a_uprobe_at_a_functions_entry(guest):
 
 
 @needs_deferred
-@pytest.mark.known_bug(f"^{TRAMPOLINES}$", "deferred callchains get no uretprobe fix-up")
 def test_deferred_callchain_with_pending_uretprobes(guest):
     """A deferred callchain has the real callers where uretprobes have replaced them."""
     run = record_uprobe(

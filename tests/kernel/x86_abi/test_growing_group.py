@@ -3,25 +3,41 @@
 
 import pytest
 
-from harness import Between, Stage, assert_samples
-from harness.guest.sources import DUMMY, INSTRUCTIONS
-from harness.samples.model import ReadFormat, SampleType
+from harness import (
+    DUMMY,
+    INSTRUCTIONS,
+    Between,
+    ReadFormat,
+    SampleType,
+    Stage,
+    assert_each,
+    assert_samples,
+)
+
+PERIOD, MEMBERS = 3001, 30
+
+
+def wrong_counts(sample):
+    """The leader and the sampler count instructions. The others, and a newcomer, count nothing."""
+    _, *others = sample.counts.values
+    if len(others) + 1 not in (MEMBERS, MEMBERS + 1):
+        return f"the group has {MEMBERS} or {MEMBERS + 1} members, and the sample {len(others) + 1}"
+    counting = [place for place, count in enumerate(others, 1) if count]
+    return counting != [MEMBERS - 1] and f"the siblings with a count are {counting}"
 
 
 @pytest.mark.cpu(has=["exact-counts"])
-@pytest.mark.known_bug(
-    "malformed record of type 9 .* would need", "A sample outgrows its record while its group grows"
-)
 def test_a_sample_fits_its_record_while_its_group_grows(guest):
     """A sample with its group's counts is whole, although a sibling is just joining."""
     stage = Stage(guest, "x86-64")
     actor = stage.actor()
     leader = stage.open(INSTRUCTIONS, 0, by=actor, disabled=1)
     # The kernel brings each member's size up to date in turn, and the sampler's comes last.
-    for _ in range(28):
+    for _ in range(MEMBERS - 2):
         stage.open(DUMMY, 0, by=actor, group=leader)
     fields = {"sample_type": SampleType.READ, "read_format": ReadFormat.GROUP, "exclude_kernel": 0}
-    ring = stage.open(INSTRUCTIONS, 0, by=actor, group=leader, sample_period=3001, **fields).map(32)
+    sampler = stage.open(INSTRUCTIONS, 0, by=actor, group=leader, sample_period=PERIOD, **fields)
+    ring = sampler.map(32)
     for turn in range(60):
         leader.enable()
         # Or each turn could be the same number of periods long.
@@ -30,4 +46,6 @@ def test_a_sample_fits_its_record_while_its_group_grows(guest):
         leader.disable()
         newcomer.close()
         ring.take()
-    assert_samples(ring.samples(), Between(60))
+    samples, periods = ring.samples(), sampler.read().values[MEMBERS - 1] // PERIOD
+    assert_samples(samples, Between(max(60, 0.9 * periods), periods))
+    assert_each(samples, wrong_counts)

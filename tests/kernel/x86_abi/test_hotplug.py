@@ -3,19 +3,13 @@
 
 import pytest
 
-from harness import Between, Stage, assert_samples
-from harness.guest.sources import INSTRUCTIONS
-from harness.samples.model import SampleType
+from harness import INSTRUCTIONS, Between, SampleType, Stage, assert_samples
 
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
 
 
 @pytest.mark.cpu(has=["pmu", "precise", "adaptive-pebs"])
 @pytest.mark.needs(config="HOTPLUG_CPU")
-@pytest.mark.known_bug(
-    r"the number of samples.*, got 0\b|PEBS record size \d+, expected",
-    "Adaptive PEBS drops its records after CPU hotplug",
-)
 def test_the_same_precise_event_works_again_after_hotplug(boot):
     """An event with registers is sampled after CPU hotplug just as it was before."""
     stage = Stage(boot(), "x86-64")
@@ -35,4 +29,4 @@ def test_the_same_precise_event_works_again_after_hotplug(boot):
         actor.move_to(1)
     assert len(rounds[0]) >= 19, f"before the hotplug, there were only {len(rounds[0])} samples"
     for samples in rounds:
-        assert_samples(samples, Between(19, 21), tid=actor.tid)
+        assert_samples(samples, Between(19, 20), tid=actor.tid)

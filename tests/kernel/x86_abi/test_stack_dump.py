@@ -3,17 +3,11 @@
 
 import pytest
 
-from harness import Between, Stage, assert_samples
-from harness.guest.sources import INSTRUCTIONS
-from harness.samples.model import SampleType
+from harness import INSTRUCTIONS, Between, SampleType, Stage, assert_samples
 
 
 @pytest.mark.cpu(has=["pmu", "exact-counts"])
 @pytest.mark.needs(config="COMPAT")
-@pytest.mark.known_bug(
-    "WARNING.* (perf_prepare_header|perf_event_output_forward)",
-    "A stack dump at the top of memory misaligns its record",
-)
 def test_a_dump_that_ends_with_the_address_space_is_padded(boot):
     """A record stays a multiple of 8 bytes where SP is 4 bytes off and near the end of memory."""
     guest = boot()
@@ -25,4 +19,5 @@ def test_a_dump_that_ends_with_the_address_space_is_padded(boot):
     ring = event.map(256)
     actor.do("walk", 500)
     event.disable()
-    assert_samples(ring.samples(), Between(10), tid=actor.tid)
+    periods = event.count() // 1009
+    assert_samples(ring.samples(), Between(max(10, periods - 1), periods), tid=actor.tid)

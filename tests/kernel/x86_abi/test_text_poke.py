@@ -3,9 +3,7 @@
 
 import pytest
 
-from harness import Stage, assert_records, assert_value
-from harness.guest.sources import DUMMY
-from harness.samples.model import SampleType
+from harness import DUMMY, SampleType, Stage, assert_records, assert_value
 
 FUNCTION, BREAKPOINT = "find_task_by_vpid", b"\xcc"
 

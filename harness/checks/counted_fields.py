@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.checks.fields import CLOCK_DRIFT, CLOCK_GRAIN, Field, Finding, Pair
 from harness.checks.mismatch import Problem
-from harness.samples.model import Event, SampleType
+from harness.samples.model import Event, Sample, SampleType
 from harness.samples.moments import Kind, Moment
 
 # On a CPU with exact counts, each of these is one for each instruction.
@@ -54,6 +54,8 @@ class Period(Field):
 
     def __init__(self, instructions: Instructions | None) -> None:
         self._instructions = instructions
+        # By event and CPU: the last sample, and by how many instructions it may have been late.
+        self._late: dict[tuple[int, int], tuple[Sample, int]] = {}
 
     def applies(self, event: Event) -> bool:
         """A page fault's sample stands for that one fault, whatever the period."""
@@ -70,7 +72,12 @@ class Period(Field):
         if not (before and _is_unbroken(before, pair)):
             return _BROKEN
         ran = self._instructions.between(event, before.moment, pair.moment)
-        if period not in ran:
+        # An overflow waits while NMIs are blocked, and the kernel shortens the next period for it.
+        key = id(event), pair.sample.cpu
+        last, late = self._late.get(key, (None, 0))
+        if not event.exclude_kernel:
+            self._late[key] = pair.sample, max(0, ran.stop - 1 - period)
+        if not ran.start <= period < ran.stop + late * (last is before.sample):
             return Problem(
                 f"the period is {period}, but the CPU ran {_span(ran)} instructions"
                 " since the event's last sample"

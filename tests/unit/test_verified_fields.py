@@ -91,6 +91,20 @@ def test_a_period_is_what_ran(event, period, progress, expected):
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [(15_000, 20_000, "right"), (15_000, 19_000, "ran 0 to 4018"), (10_000, 15_000, "to 5018")],
+)
+def test_a_period_is_short_only_by_as_much_as_the_last_was_late(first, second, expected):
+    event, judge = replace(CYCLES, flags=0), Period(EXACT)
+    start, late, now = (
+        pair({"period": 10_000}, event, progress=ran(0, kernel=kernel))
+        for kernel in (0, first, second)
+    )
+    assert verdict(judge.judge(late, start)) == "right"
+    assert expected in verdict(judge.judge(now, late))
+
+
+@pytest.mark.parametrize(
     ("values", "expected"),
     [
         ([10_100, 1_000_100], "right"),

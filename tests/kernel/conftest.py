@@ -178,9 +178,8 @@ def judge_by_the_cpu(witness):
         if result.total + result.missing < RING_HOLDS:
             assert_value("the samples that the kernel lost", result.lost, 0)
         judged = {"samples": len(result.judged)} | {f: result.fields[f].judged for f in fields}
-        for what, count in (
-            judged | {"callchains": result.chains_judged} if chains else judged
-        ).items():
+        judged |= {"callchains": result.chains_judged} if chains else {}
+        for what, count in judged.items():
             if count < at_least:
                 raise TooFewSamples(f"{count} {what} were judged; the check needs {at_least}")
         return len(result.judged)

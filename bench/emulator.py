@@ -17,12 +17,12 @@ from harness.build.qemu import build_qemu, qemu_tree
 from harness.build.tree import SourceTree
 from harness.core.errors import HostError
 from harness.core.store import Store
-from harness.guest.boot import boot_spec, with_fixed_sample_rate
 from harness.guest.guest import Evidence, Guest
 from harness.inputs.choice import KernelChoice
-from harness.inputs.programs import Program
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
+from harness.inputs.targets.programs import Program
+from harness.vm.boot import boot_spec, with_fixed_sample_rate
 from harness.vm.machine import VirtualMachine
 from harness.vm.qemu import BootSpec
 

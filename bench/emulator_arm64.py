@@ -9,10 +9,10 @@ from pathlib import Path
 from bench.emulator import against_unpatched
 from bench.measure import Row
 from harness.build.artifacts import build_target
-from harness.guest.boot import boot_spec
 from harness.inputs.choice import KernelChoice
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
+from harness.vm.boot import boot_spec
 
 _OUR_PROPERTIES = re.compile(r",(pmu-exact|brbe-records)=\w+")
 

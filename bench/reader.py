@@ -12,12 +12,12 @@ from bench.measure import Row, in_turns, seconds_of, timed
 from harness.arch import architecture
 from harness.build.artifacts import build_target
 from harness.core.process import Argv
-from harness.guest.boot import boot_spec, with_fixed_sample_rate
 from harness.guest.guest import Evidence, Guest
 from harness.guest.recording import Recording
 from harness.inputs.choice import KernelChoice
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target, target_names
+from harness.vm.boot import boot_spec, with_fixed_sample_rate
 from harness.vm.machine import VirtualMachine
 
 _MILLION = 1_000_000

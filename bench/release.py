@@ -7,7 +7,7 @@ from pathlib import Path
 from bench.measure import BENCH, PERFPROOF, Row, in_turns, seconds_of, timed
 from harness.core.process import Argv, capture
 from harness.core.store import Store
-from harness.report.results_file import read_results
+from harness.results.results_file import read_results
 
 _RELEASE = "4e6309b"
 _WITH_THE_CPU_LOG = "test_busybox_against_the_cpu"

@@ -14,12 +14,12 @@ from harness.build.artifacts import build_target
 from harness.core.errors import HostError
 from harness.core.process import spawn
 from harness.core.store import Store
-from harness.guest.boot import boot_spec
 from harness.inputs.choice import KernelChoice
-from harness.inputs.packages import ensure_packages
 from harness.inputs.request import RunRequest
 from harness.inputs.sources import fetch, load_source
 from harness.inputs.targets import load_target
+from harness.inputs.targets.packages import ensure_packages
+from harness.vm.boot import boot_spec
 from harness.vm.qemu import BootSpec, qemu_command
 
 

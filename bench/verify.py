@@ -8,8 +8,8 @@ from bench.measure import BENCH, PERFPROOF, TARGETS, Row, in_turns, seconds_of
 from harness.build.programs import build_program
 from harness.core.process import Argv
 from harness.core.store import Store
-from harness.inputs.programs import Program
 from harness.inputs.targets import load_target
+from harness.inputs.targets.programs import Program
 
 _SOURCE = BENCH.parent / "tests/system/inputs/busy.c"
 _COMMAND = ("./busy", "10000000")

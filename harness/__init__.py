@@ -28,14 +28,13 @@ if TYPE_CHECKING:
         assert_samples,
         assert_value,
     )
-    from harness.checks.verification import Verification
+    from harness.commands.test import run_tests
     from harness.core.elf import Elf, load_elf
-    from harness.core.errors import HostError, InputError, KernelError, PerfproofError
-    from harness.core.results import CheckResult, RunResult
+    from harness.core.errors import HostError, InputError, KernelError, KernelLacks, PerfproofError
     from harness.guest.actor import AT_FDCWD, Actor, Detour
     from harness.guest.events import PerfEvent, Ring
     from harness.guest.guest import CommandFailed, Guest
-    from harness.guest.needs import DEFERRED_UNWIND, PERF_NAMES_REGISTERS, KernelLacks, unmet_need
+    from harness.guest.needs import DEFERRED_UNWIND, PERF_NAMES_REGISTERS, unmet_need
     from harness.guest.probes import Probed, record_uprobe
     from harness.guest.raw_events import NO_VECTORS, XMM, YMM, ZMM, event_attr
     from harness.guest.recording import Recording
@@ -60,12 +59,12 @@ if TYPE_CHECKING:
         breakpoint_at,
     )
     from harness.guest.stage import FIRST_TICK, Stage
-    from harness.guest.witness import Witnessed
     from harness.inputs.choice import KernelChoice
     from harness.inputs.request import RunRequest
     from harness.inputs.targets import Target, load_target
-    from harness.report.coverage_file import ChangedCode, read_coverage
-    from harness.report.results_file import read_results
+    from harness.results.coverage_file import ChangedCode, read_coverage
+    from harness.results.results_file import read_results
+    from harness.results.schema import CheckResult, RunResult
     from harness.samples.holds import Hold
     from harness.samples.model import (
         ABI_32,
@@ -84,8 +83,9 @@ if TYPE_CHECKING:
     from harness.samples.perfdata import PerfData, read_perf_data
     from harness.samples.selection import Samples, TooFewSamples
     from harness.samples.uapi import Attr, Ioctl, OpenFlag, UserPage
-    from harness.services.sources import build_request
-    from harness.workflows.test import run_tests
+    from harness.vm.prepare import build_request
+    from harness.witness.verification import Verification
+    from harness.witness.witness import Witnessed
 
 __all__ = [
     "ABI_32",

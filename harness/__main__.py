@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0-only
-from harness.cli import main
+from harness.commands import main
 
 main()

@@ -12,7 +12,7 @@ from typing import Any
 import harness
 from harness.guest.verbs import SYSTEM_CALLS, VERBS
 from harness.inputs.options import KERNEL_OPTIONS, RUN_OPTIONS, Option
-from harness.pytest_plugin import plugin
+from harness.suite import plugin
 
 PAGE = Path(__file__).parents[1] / "docs/api.md"
 

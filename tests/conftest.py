@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from harness.core.store import Store, file_digest
-from harness.inputs.debian_index import binary_packages
-from harness.inputs.download import debian_mirrors, download
-from harness.inputs.packages import ensure_packages
+from harness.inputs.sources.debian_index import binary_packages
+from harness.inputs.sources.network import debian_mirrors, download
+from harness.inputs.targets.packages import ensure_packages
 
 _PARTS = re.compile(r"linux-(?:image|binary|modules|base)-\d[^\s,]*")
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from harness.bugs.matcher import Matcher, Sighting
 from harness.bugs.symptom import Symptom
-from harness.core.results import Row
 from harness.core.symptoms import symptom_lines, without_numbers
+from harness.results.schema import Row
 
 # Not a context variable, since a check may judge in threads of its own.
 _running: list["Acceptance"] = []

@@ -9,10 +9,10 @@ import yaml
 
 from harness.bugs.symptom import Scope, Symptom, read_flag, require_version
 from harness.core.errors import InputError
-from harness.core.renames import names_today, wordings_today
-from harness.core.results import RunResult
 from harness.core.symptoms import is_symptom, symptoms
 from harness.core.yamlfile import Node, load_yaml
+from harness.results.renames import names_today, wordings_today
+from harness.results.schema import RunResult
 
 _DRAFT_HEADING = """\
 # A first draft for --known. Give each entry its reason and a link to the bug's report.

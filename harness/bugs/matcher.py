@@ -11,8 +11,8 @@ from harness.bugs.record import load_bugs
 from harness.bugs.symptom import Circumstances, Subject, Symptom
 from harness.core.errors import InputError
 from harness.core.paths import data_by_name
-from harness.core.results import CheckResult, Row
 from harness.core.symptoms import LATER, symptom_lines
+from harness.results.schema import CheckResult, Row
 
 UPSTREAM, NONE = "upstream", "none"
 _BEFORE = "Known, earlier in the check: "

@@ -7,7 +7,7 @@ from harness.bugs.lists import release_of
 from harness.bugs.matcher import UPSTREAM, Known, Matcher
 from harness.bugs.record import load_bugs
 from harness.bugs.symptom import Subject, require_version
-from harness.core.results import CheckResult, RunResult, exit_code_of
+from harness.results.schema import CheckResult, RunResult, exit_code_of
 
 
 def judged_again(result: RunResult, known: Known) -> RunResult:

@@ -26,11 +26,11 @@ from harness.core.store import Store, digest
 from harness.inputs.choice import KernelChoice
 from harness.inputs.kconfig import Config, is_setting, merge_fragments, with_architecture
 from harness.inputs.kernel_image import release_of
-from harness.inputs.packages import ensure_packages, missing_packages, packages_for
-from harness.inputs.programs import load_programs
 from harness.inputs.sources import load_source
-from harness.inputs.stand_in import announce_stand_ins, with_stand_ins
+from harness.inputs.sources.stand_in import announce_stand_ins, with_stand_ins
 from harness.inputs.targets import Board, Target
+from harness.inputs.targets.packages import ensure_packages, missing_packages, packages_for
+from harness.inputs.targets.programs import load_programs
 from harness.inputs.variant import Variant, resolve_variant
 
 
@@ -66,7 +66,7 @@ class Artifacts:
     release: str = ""
     # What results.json says of the kernel.
     kernel_identity: dict[str, object] = field(default_factory=dict)
-    # Set for a kernel whose source we lack, once it has been asked: see guest/interview.py.
+    # Set for a kernel whose source we lack, once it has been asked: see vm/interview.py.
     answers: Path | None = None
     # The machine that such a kernel was found to boot on.
     board: Board | None = None

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from harness.build.runner import Runner
 from harness.core.errors import InputError
-from harness.inputs.download import debian_mirrors
-from harness.inputs.packages import ensure_packages
+from harness.inputs.sources.network import debian_mirrors
 from harness.inputs.targets import Abi
+from harness.inputs.targets.packages import ensure_packages
 
 # The oldest that perfproof runs on, since a static library cannot be linked with an older glibc.
 RELEASE = "bookworm"

@@ -12,8 +12,8 @@ from typing import Literal
 
 from harness.build.git import Repository
 from harness.core.errors import InputError
-from harness.inputs.diff import read_hunks
 from harness.inputs.patches import Patch
+from harness.inputs.patches.diff import read_hunks
 
 # As `git format-patch -D` writes it: without the content, which `git apply` insists on.
 _BARE_DELETION = re.compile(

@@ -11,7 +11,7 @@ from harness.build.runner import recipe
 from harness.build.toolchain import tool_version, toolchain_identity
 from harness.core.errors import InputError
 from harness.core.store import Store
-from harness.inputs.programs import Program
+from harness.inputs.targets.programs import Program
 
 # Not -Werror: a newer compiler's warning must not stop a user's run. The tests add it.
 _FLAGS = ["-O2", "-g", "-Wall", "-Wextra", "-D_GNU_SOURCE"]

@@ -11,8 +11,8 @@ from harness.inputs.choice import KernelChoice
 from harness.inputs.kconfig import format_config, read_whole
 from harness.inputs.kernel_image import KernelImage, read_kernel_image, release_of
 from harness.inputs.kernel_modules import Modules, packaged_config
-from harness.inputs.packages import ensure_packages, packages_for
 from harness.inputs.targets import Target, load_target, target_names
+from harness.inputs.targets.packages import ensure_packages, packages_for
 
 # The drivers for the port that SSH runs over.
 _MODULES = ("virtio_pci", "virtio_mmio", "virtio_console")

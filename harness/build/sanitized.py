@@ -13,8 +13,8 @@ from harness.core.errors import InputError
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import Argv, capture
 from harness.core.store import Store
-from harness.inputs.programs import Program, load_programs
 from harness.inputs.targets import Abi
+from harness.inputs.targets.programs import Program, load_programs
 
 SANITIZE = "-fsanitize=undefined,float-cast-overflow"
 # A packet names its program by this.

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from harness.checks.mismatch import Problem
-from harness.core.results import Row
+from harness.results.schema import Row
 from harness.samples.model import Branch
 
 # Interrupts come and go at any point of the path.

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from harness.checks.mismatch import Problem, assert_each
-from harness.core.results import Row
+from harness.results.schema import Row
 from harness.samples.holds import MINIMUM_PER_WINDOW
 from harness.samples.model import Sample
 from harness.samples.selection import Samples

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from harness.bugs.acceptance import is_known
-from harness.core.results import Row
 from harness.core.symptoms import further_symptoms
+from harness.results.schema import Row
 from harness.samples.model import Sample
 from harness.samples.selection import Samples, TooFewSamples
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 from harness.bugs.acceptance import is_known
 from harness.checks.mismatch import Problem, assert_each
-from harness.core.results import Row
 from harness.core.symptoms import ALSO_WRONG
+from harness.results.schema import Row
 from harness.samples.model import Registers, Sample
 from harness.samples.selection import Samples
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from harness.checks.mismatch import Mismatch, Problem, assert_each, fail, first_news
-from harness.core.results import Row
+from harness.results.schema import Row
 from harness.samples.selection import Samples
 from harness.samples.side_band import Record
 

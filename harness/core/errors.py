@@ -36,3 +36,7 @@ def is_out_of_room(error: BaseException | None) -> bool:
     if isinstance(error, HostError) and str(error).startswith("cannot write "):
         return str(error).endswith(tuple(map(os.strerror, _NO_ROOM)))
     return isinstance(error, OSError) and error.errno in _NO_ROOM
+
+
+class KernelLacks(InputError):
+    """A check cannot go on without it. That is a skip, except on the pinned kernel."""

@@ -9,13 +9,13 @@ from harness.build.artifacts import Artifacts
 from harness.core.files import replace_file
 from harness.core.ledger import claim
 from harness.core.process import command_line
-from harness.core.results import EXPLORE, UNEXPLAINED, CheckResult
 from harness.explore.campaign import Harvest
 from harness.explore.reproducer import as_c
 from harness.explore.scenario import write_scenario
 from harness.inputs.options import MACHINE_FIELDS
 from harness.inputs.request import RunRequest
 from harness.report.terminal import rows_as_text
+from harness.results.schema import EXPLORE, UNEXPLAINED, CheckResult
 from harness.samples.registers import load_register_table
 
 _DESCRIPTION = "Random events on a random program give what the CPU itself had and did."

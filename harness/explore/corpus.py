@@ -10,9 +10,9 @@ import msgspec
 from harness.core.errors import InputError
 from harness.core.progress import say
 from harness.core.store import digest
+from harness.core.text import printable
 from harness.explore.generate import Generator
 from harness.explore.scenario import Scenario, read_scenario, write_scenario
-from harness.report.terminal import printable
 
 _MOST_STEERED = 200
 

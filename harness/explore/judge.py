@@ -6,11 +6,6 @@ from dataclasses import replace
 
 from harness.bugs.matcher import Matcher
 from harness.bugs.symptom import Symptom
-from harness.checks.counted_fields import Period, ReadValues
-from harness.checks.fields import BranchStack, DataAddress, Field, StackDump, TaskIds, Time
-from harness.checks.verification import Verification
-from harness.checks.verifier import Describe, Verifier
-from harness.core.results import Row
 from harness.explore.counts import wrong_counts
 from harness.explore.excuses import Excuses, excused
 from harness.explore.outcome import Failure, Outcome
@@ -20,10 +15,15 @@ from harness.explore.scenario import CLOCKS, FAULTS, PROGRAMS, SWITCHES, EventPl
 from harness.explore.scenario_log import ScenarioLog
 from harness.explore.side_band import wrong_records
 from harness.explore.wire import Journal, attr_of
-from harness.guest.reference import Reference
+from harness.results.schema import Row
 from harness.samples.model import Sample
 from harness.samples.moments import Source
 from harness.samples.records import BadRecord
+from harness.witness.counted_fields import Period, ReadValues
+from harness.witness.fields import BranchStack, DataAddress, Field, StackDump, TaskIds, Time
+from harness.witness.reference import Reference
+from harness.witness.verification import Verification
+from harness.witness.verifier import Describe, Verifier
 
 # The kernel's own limit, unless somebody changes kernel.perf_event_max_stack.
 _USUAL_MAX_STACK = 127

@@ -6,10 +6,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.core.results import EXPLORE, Row
 from harness.core.store import digest
 from harness.core.symptoms import ALSO_WRONG, symptom_lines, without_numbers
 from harness.explore.scenario import Scenario
+from harness.results.schema import EXPLORE, Row
 
 # What a kernel's report says of the task that happened to run.
 _INCIDENTAL = re.compile(rf"{re.escape(ALSO_WRONG)}.*|, CPU#\d+: .*")

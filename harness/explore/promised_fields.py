@@ -3,12 +3,12 @@
 
 from collections.abc import Iterator
 
-from harness.checks.fields import Field, Finding, Pair
 from harness.checks.mismatch import Problem
 from harness.checks.truth import BETWEEN_TASKS
 from harness.explore.scenario import EventPlan
 from harness.samples.model import Event, SampleType, is_kernel_address
 from harness.samples.moments import Task
+from harness.witness.fields import Field, Finding, Pair
 
 
 class Scope(Field):

@@ -14,6 +14,7 @@ from harness.build.artifacts import Artifacts
 from harness.core.elf import load_elf
 from harness.core.errors import HostError
 from harness.core.ledger import claim_anew
+from harness.coverage.reach import Watcher
 from harness.explore.excuses import Excuses
 from harness.explore.hangs import HangFinder, cpu_seconds_of
 from harness.explore.judge import Judge
@@ -22,14 +23,13 @@ from harness.explore.reproducer import SOURCES
 from harness.explore.scenario import Scenario
 from harness.explore.scenario_log import ScenarioLog
 from harness.explore.wire import decode, encode
-from harness.guest.reach import Watcher
-from harness.guest.reference import Reference
-from harness.samples.log_reader import LogReader
 from harness.samples.model import Sample, is_kernel_address
 from harness.vm.kernel_log import KernelFault
 from harness.vm.machine import VirtualMachine
 from harness.vm.qemu import BootSpec
 from harness.vm.ssh import ConnectionLost, Dialogue
+from harness.witness.log_reader import LogReader
+from harness.witness.reference import Reference
 
 # Seconds. A scenario's answer has no limit, since only a look at its tasks can tell a hang.
 _BETWEEN_LOOKS, _FOR_A_COMMAND, _NO_LIMIT = 4, 60, 10**6

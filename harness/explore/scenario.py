@@ -8,10 +8,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from harness.core.document import read_document, write_document
 from harness.core.errors import InputError
-from harness.guest.plan import BRANCH_FILTERS
-from harness.report.document import read_document, write_document
 from harness.samples.model import ReadFormat, SampleType
+from harness.witness.plan import BRANCH_FILTERS
 
 COUNTERS = {"cycles": 0, "instructions": 1, "branches": 4}
 CLOCKS = {"cpu-clock": 0, "task-clock": 1}

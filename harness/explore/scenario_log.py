@@ -4,8 +4,8 @@
 from collections import defaultdict
 
 from harness.core.errors import HostError
-from harness.samples.log_reader import LogReader, Moments
 from harness.samples.moments import Kind, Source, Task
+from harness.witness.log_reader import LogReader, Moments
 
 
 class ScenarioLog:

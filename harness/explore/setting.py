@@ -4,21 +4,22 @@
 from pathlib import Path
 
 from harness.build.artifacts import Artifacts
-from harness.build.changed_functions import changed_hunks
-from harness.build.coverage import build_coverage_plugin, line_addresses, perf_line_addresses
 from harness.build.fixes import subject_of
 from harness.build.programs import build_program
 from harness.build.tree import SourceTree
+from harness.core.errors import KernelLacks
 from harness.core.store import Store
+from harness.coverage.changed_functions import changed_hunks
+from harness.coverage.places import build_coverage_plugin, line_addresses, perf_line_addresses
+from harness.coverage.reach import prepare_watch
 from harness.explore.generate import Palette
 from harness.explore.reproducer import SOURCES
 from harness.explore.runner import Setting
-from harness.guest.needs import KernelLacks, drivers_of, unmet_need
-from harness.guest.reach import prepare_watch
-from harness.guest.reference import Reference
-from harness.inputs.programs import Program
+from harness.guest.needs import drivers_of, unmet_need
 from harness.inputs.request import RunRequest
+from harness.inputs.targets.programs import Program
 from harness.vm.snapshot import with_snapshot
+from harness.witness.reference import Reference
 
 # Without a line table, the start of each such function stands for all of it.
 _PERF_FUNCTIONS = r".*(perf_|pmu|pebs|lbr|_event_|ring_buffer|breakpoint).*"

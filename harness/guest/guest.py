@@ -17,11 +17,9 @@ from harness.arch import Architecture, architecture
 from harness.build.artifacts import Artifacts
 from harness.checks.promises import Promises
 from harness.core.elf import load_elf
-from harness.core.errors import InputError
+from harness.core.errors import InputError, KernelLacks
 from harness.core.ledger import claim_anew
 from harness.core.symbols import SymbolTable
-from harness.guest.kernel_facts import symbols_of
-from harness.guest.needs import KernelLacks
 from harness.guest.raw_events import NO_VECTORS, XMM, event_attr
 from harness.guest.recording import Recording, Request, kernel_answers_for_records, unpack_pieces
 from harness.guest.relay import relayed
@@ -29,6 +27,7 @@ from harness.inputs.kconfig import Config, read_config
 from harness.samples.perfdata import PerfData, read_perf_data
 from harness.samples.registers import RegisterTable, load_register_table
 from harness.samples.selection import Samples
+from harness.vm.kernel_facts import symbols_of
 from harness.vm.machine import VirtualMachine
 from harness.vm.ssh import Completed, Ssh
 

@@ -8,21 +8,16 @@ from typing import Any
 
 from harness.arch import architecture
 from harness.build.artifacts import Artifacts
-from harness.core.errors import InputError
-from harness.guest.kernel_facts import accepted_registers, has_function
-from harness.inputs.cpus import Cpu
 from harness.inputs.kconfig import read_config
 from harness.inputs.targets import Target
+from harness.inputs.targets.cpus import Cpu
 from harness.samples.registers import load_register_table
+from harness.vm.kernel_facts import accepted_registers, has_function
 
 # For `needs(source=...)`: the kernel can defer a user callchain.
 DEFERRED_UNWIND = ("kernel/events/core.c", "perf_unwind_deferred_callback")
 # For `needs(source=...)`: a 32-bit Arm perf knows the registers' names.
 PERF_NAMES_REGISTERS = ("tools/perf/util/parse-regs-options.c", "perf_reg_name")
-
-
-class KernelLacks(InputError):
-    """A check cannot go on without it. That is a skip, except on the pinned kernel."""
 
 
 def drivers_of(target: Target, cpu: str) -> dict[str, Mapping[str, Any]]:

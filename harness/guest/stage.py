@@ -7,11 +7,10 @@ import functools
 from collections.abc import Callable
 
 from harness.core.elf import Elf, load_elf
-from harness.core.errors import HostError
+from harness.core.errors import HostError, KernelLacks
 from harness.guest.actor import AT_FDCWD, FAREWELL, Actor, Cast, succeeded
 from harness.guest.events import PerfEvent, Ring
 from harness.guest.guest import Guest
-from harness.guest.needs import KernelLacks
 from harness.guest.sources import TRACEPOINT, Source
 from harness.inputs.targets import load_abi
 from harness.samples.model import Sample

@@ -95,7 +95,7 @@ def _kernel_argument(text: str) -> str:
 
 
 def _patch(text: str) -> Path:
-    from harness.inputs.archive import patch_argument
+    from harness.inputs.patches.archive import patch_argument
 
     return patch_argument(text)
 

@@ -38,7 +38,7 @@ class RunRequest:
     known: tuple[Path, ...] = ()
     write_known: Path | None = None
     affected: bool = False
-    # A folder in which to note the kernel code that each check reaches: see guest/reach.py.
+    # A folder in which to note the kernel code that each check reaches: see coverage/reach.py.
     watch: Path | None = None
     append: tuple[str, ...] = ()
     # In MiB.

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.core.errors import InputError
-from harness.inputs.archive import locate_patch
 from harness.inputs.choice import KernelChoice
 from harness.inputs.options import KERNEL_OPTIONS
-from harness.inputs.patch_file import Allowance
 from harness.inputs.patches import Patch, read_patches
-from harness.inputs.topics import load_topic, topic_names
+from harness.inputs.patches.archive import locate_patch
+from harness.inputs.patches.patch_file import Allowance
+from harness.inputs.patches.topics import load_topic, topic_names
 
 __all__ = ["KernelChoice", "Variant", "further_patches", "resolve_variant"]
 

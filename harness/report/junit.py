@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from harness.report.runs import Run, details, headline, plain
+from harness.core.text import plain
+from harness.report.terminal import details, headline
+from harness.results.runs import Run
 
 _ELEMENTS = {"fail": "failure", "error": "error", "skip": "skipped", "xfail": "skipped"}
 

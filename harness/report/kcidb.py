@@ -7,9 +7,11 @@ import urllib.parse
 from collections.abc import Sequence
 
 from harness.core.errors import KernelError
-from harness.core.results import CheckResult
 from harness.core.store import digest
-from harness.report.runs import Run, details, kernel_name, plain
+from harness.core.text import plain
+from harness.report.terminal import details
+from harness.results.runs import Run, kernel_name
+from harness.results.schema import CheckResult
 
 DEFAULT_ORIGIN = "perfproof"
 _EXCERPT_LIMIT = 16384

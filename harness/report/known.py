@@ -11,9 +11,9 @@ import yaml
 from harness.core.errors import InputError, KernelError
 from harness.core.files import create_file
 from harness.core.paths import data_by_name
-from harness.core.results import BUG_DID_NOT_SHOW, CheckResult, RunResult
 from harness.core.symptoms import is_symptom, symptom_lines, symptoms
 from harness.core.yamlfile import Node, load_yaml
+from harness.results.schema import BUG_DID_NOT_SHOW, CheckResult, RunResult
 
 Version = tuple[int, ...]
 

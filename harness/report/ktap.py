@@ -4,7 +4,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.report.runs import FAILING, Run, details, headline, plain
+from harness.core.text import plain
+from harness.report.terminal import details, headline
+from harness.results.runs import FAILING, Run
 
 _DIRECTIVES = {"skip": "SKIP", "xfail": "XFAIL"}
 # kunit.py stops reading at these, wherever they stand in a line.

@@ -4,8 +4,8 @@
 import os
 from collections.abc import Callable, Iterable
 
+from harness.core.text import plain
 from harness.report.page import templates
-from harness.report.runs import plain
 
 # By path and line, for each line that has code: the cases that ran it. "" stands for the boot.
 Reach = dict[str, dict[int, frozenset[str]]]

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import jinja2
 
-from harness.core.results import CheckResult, Row
 from harness.core.symptoms import symptoms
-from harness.report.runs import FAILING, Run, kernel_name, overall_exit_code, plain
+from harness.core.text import plain
+from harness.results.runs import FAILING, Run, kernel_name, overall_exit_code
+from harness.results.schema import CheckResult, Row
 
 _LOG_LIMIT = 256 << 10
 _VERDICTS = ("FAILED", "NOTHING NEW", "PASSED")

@@ -4,10 +4,11 @@
 import os
 import textwrap
 
-from harness.core.results import CheckResult, RunResult
-from harness.report.compare import Pair, pair_up
-from harness.report.coverage_file import ChangedCode
-from harness.report.runs import FAILING, plain
+from harness.core.text import plain
+from harness.results.compare import Pair, pair_up
+from harness.results.coverage_file import ChangedCode
+from harness.results.runs import FAILING
+from harness.results.schema import CheckResult, RunResult
 
 _WIDTH = 72
 _MOST_NAMED = 10

@@ -18,6 +18,8 @@ from harness.vm.lifetime import Lifetime
 from harness.vm.qemu import SNAPSHOT_CONSOLE, BootSpec, qemu_command
 from harness.vm.source_lines import with_source_lines
 
+WORKING_FOLDER = "/root"
+
 if TYPE_CHECKING:
     from harness.vm.direct_port import DirectPort
     from harness.vm.ssh import GuestSsh

@@ -50,7 +50,7 @@ static void on_unstable(unsigned int cpu, void *unused)
 	write_record((struct record_head){ .kind = RECORD_UNSTABLE, .cpu = cpu }, "", 0);
 }
 
-/* harness/guest/hooks.py says which functions these stand for. */
+/* harness/witness/hooks.py says which functions these stand for. */
 static const struct {
 	const char *prefix;
 	qemu_plugin_vcpu_udata_cb_t callback;

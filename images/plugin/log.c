@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The log, which harness/samples/cpulog.py reads, and what the harness wants in it. */
+/* The log, which harness/witness/cpulog.py reads, and what the harness wants in it. */
 #include <stdio.h>
 
 #include "plugin.h"

@@ -5,7 +5,7 @@
  *   enter-root          makes the mounts, once
  *   enter-root -c LINE  runs the line there, with only the guest's own programs in PATH
  *
- * harness/guest/user_root.py is the other half.
+ * harness/user/root.py is the other half.
  */
 #include <err.h>
 #include <errno.h>

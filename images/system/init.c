@@ -61,7 +61,7 @@ static void load_modules(void)
 	globfree(&found);
 }
 
-/* harness/guest/interview.py reads this, and tries another machine or gives up at once. */
+/* harness/vm/interview.py reads this, and tries another machine or gives up at once. */
 static void say_if_there_is_no_port(void)
 {
 	glob_t found;

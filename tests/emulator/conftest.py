@@ -12,8 +12,8 @@ from harness.build.programs import build_program
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
 from harness.core.store import Store
-from harness.inputs.packages import ensure_packages
-from harness.inputs.programs import load_programs
+from harness.inputs.targets.packages import ensure_packages
+from harness.inputs.targets.programs import load_programs
 
 from .bare import BareCpu
 from .bochs import DIFFERENCES, Bochs

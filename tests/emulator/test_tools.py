@@ -9,7 +9,7 @@ import time
 from qemu.qmp.legacy import QEMUMonitorProtocol
 
 from harness.core.process import capture
-from harness.inputs.packages import ensure_packages
+from harness.inputs.targets.packages import ensure_packages
 from harness.vm.qemu import escape
 
 from .bare import SHADOW_STACK, STACK, TIMEOUT

@@ -10,7 +10,7 @@ from harness.build.programs import build_program
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import spawn
 from harness.core.store import Store
-from harness.inputs.programs import Program
+from harness.inputs.targets.programs import Program
 
 from .bare import BareCpu
 

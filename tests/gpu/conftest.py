@@ -15,7 +15,7 @@ from harness.build.toolchain import tool_version
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
 from harness.core.store import Store
-from harness.inputs.packages import ensure_packages
+from harness.inputs.targets.packages import ensure_packages
 
 INPUTS = PROJECT_DATA / "tests/system/inputs/ubsan"
 KINDS = {

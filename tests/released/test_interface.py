@@ -13,7 +13,7 @@ import pytest
 
 import harness
 from harness.core.paths import PROJECT_DATA
-from harness.core.renames import names_today
+from harness.results.renames import names_today
 
 
 @pytest.fixture(scope="module")

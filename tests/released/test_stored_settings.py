@@ -8,7 +8,7 @@ import yaml
 
 from harness import load_target
 from harness.bugs.lists import read_list
-from harness.inputs.topics import load_topic
+from harness.inputs.patches.topics import load_topic
 
 
 @pytest.fixture

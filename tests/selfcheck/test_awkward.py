@@ -5,7 +5,7 @@ import pytest
 
 from harness import RunRequest
 from harness.core.paths import PROJECT_DATA
-from harness.services.quiet_suite import run_as_step
+from harness.suite.step import run_as_step
 
 CHECKS = PROJECT_DATA / "tests/system/inputs/checks_awkward.py"
 

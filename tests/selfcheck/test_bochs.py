@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from harness.core.paths import PROJECT_DATA
-from harness.report.results_file import read_results
+from harness.results.results_file import read_results
 
 FILES = ["test_shadow_stack.py", "test_far_transfers.py", "test_ibt.py"]
 

@@ -10,11 +10,11 @@ import pytest
 
 from harness import KernelChoice, RunRequest
 from harness.build.tree import SourceTree
-from harness.report.runs import read_runs
-from harness.services.coverage import Coverage
-from harness.services.quiet_suite import run_as_step
-from harness.services.sources import build_request
-from harness.workflows.test import run_on_every_cpu
+from harness.commands.test import run_on_every_cpu
+from harness.coverage.of_patch import Coverage
+from harness.results.runs import read_runs
+from harness.suite.step import run_as_step
+from harness.vm.prepare import build_request
 
 OUT = Path("results/cpus").resolve()
 # The series is not in the repository.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.report.results_file import read_results
+from harness.results.results_file import read_results
 
 OUT = Path("results/explore").resolve()
 MUTANTS = Path(__file__).parent / "mutants"

@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from harness.core.paths import PROJECT_DATA
-from harness.inputs.download import debian_mirrors
-from harness.inputs.packages import ensure_packages
+from harness.inputs.sources.network import debian_mirrors
+from harness.inputs.targets.packages import ensure_packages
 
 # How this machine reaches its mirrors.
 NETWORK_FILES = ("etc/resolv.conf", "etc/hosts", "usr/local/share/ca-certificates")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import KernelChoice, KernelError, RunRequest
-from harness.services.quiet_suite import run_as_step
+from harness.suite.step import run_as_step
 
 MUTANTS = sorted(Path(__file__).parent.glob("mutants/*/*.patch"))
 OUT = Path("results/mutants").resolve()

@@ -15,10 +15,9 @@ import yaml
 from harness.build.artifacts import build_target
 from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
-from harness.inputs import download, stand_in_notes
 from harness.inputs.choice import KernelChoice
-from harness.inputs.releases import stable_version
-from harness.inputs.sources import Source, fetch, load_pin
+from harness.inputs.sources import Source, fetch, load_pin, network, stand_in_notes
+from harness.inputs.sources.releases import stable_version
 from harness.inputs.targets import load_target
 
 # The SHA-256 is that of Debian's signed source package. Our patches need less context in each.
@@ -68,7 +67,7 @@ def lose(tmp_path, monkeypatch):
     def lose(name, version):
         pin, asked = load_pin(name), []
         lost = pin.debian_path.replace(pin.version, version)
-        handler = functools.partial(_Mirror, download.debian_mirrors()[0], lost, asked)
+        handler = functools.partial(_Mirror, network.debian_mirrors()[0], lost, asked)
         server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"

@@ -14,7 +14,7 @@ import pytest
 from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
 from harness.inputs.kconfig import read_config
-from harness.inputs.packages import ensure_packages
+from harness.inputs.targets.packages import ensure_packages
 
 
 def judge(out, target, *options, status=0, **environment):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import RunRequest
-from harness.services.quiet_suite import run_as_step
+from harness.suite.step import run_as_step
 
 OUT = Path("results/outside").resolve()
 # A suite could shrink to a few cases and stay green.

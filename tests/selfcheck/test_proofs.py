@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.commands.prove import prove, prove_change
 from harness.inputs.choice import KernelChoice
+from harness.inputs.patches.topics import load_topic, topic_names
 from harness.inputs.request import RunRequest
-from harness.inputs.topics import load_topic, topic_names
-from harness.report.results_file import read_results
-from harness.services.quiet_suite import run_as_step
-from harness.workflows.prove import prove, prove_change
+from harness.results.results_file import read_results
+from harness.suite.step import run_as_step
 
 # The mailed texts are not in the repository, so their half runs only with MAILED=DIR.
 TEXTS = {"project": None}

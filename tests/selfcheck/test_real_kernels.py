@@ -9,8 +9,8 @@ import pytest
 from harness import KernelChoice, RunRequest
 from harness.core.paths import PROJECT_DATA
 from harness.inputs.kconfig import format_config, read_config
-from harness.services.quiet_suite import run_as_step
-from harness.services.sources import build_request
+from harness.suite.step import run_as_step
+from harness.vm.prepare import build_request
 
 TARGETS = ["arm64", "x86-cet"]
 OUT = Path("results/real-kernels").resolve()

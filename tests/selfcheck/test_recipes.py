@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.core.paths import PROJECT_DATA
-from harness.inputs.packages import ensure_packages
+from harness.inputs.targets.packages import ensure_packages
 
 DISTRO = "--kconfig kconfigs/distro.config"
 

@@ -8,7 +8,7 @@ import pytest
 
 from harness.core.process import cores, spawn
 from harness.inputs.request import RunRequest
-from harness.services.quiet_suite import run_as_step
+from harness.suite.step import run_as_step
 
 RUNS = int(os.environ.get("PERFPROOF_RUNS", "20"))
 

@@ -10,8 +10,8 @@ import pytest
 
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
-from harness.inputs.packages import ensure_packages
 from harness.inputs.targets import target_names
+from harness.inputs.targets.packages import ensure_packages
 
 INPUTS = PROJECT_DATA / "tests/system/inputs/ubsan"
 NEWEST_CHECKS = ["-O1", "-fsanitize=function,local-bounds,builtin,implicit-bitfield-conversion"]

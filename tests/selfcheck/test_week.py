@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import KernelChoice, RunRequest
 from harness.core.paths import PROJECT_DATA
-from harness.services.sources import build_request
+from harness.vm.prepare import build_request
 
 NEW_BUG = Path(__file__).parent / "mutants/arm64/x18-reads-x17.patch"
 URL = "https://example.org/linux.git"

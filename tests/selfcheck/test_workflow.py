@@ -13,10 +13,10 @@ from harness.build.git import Repository
 from harness.build.tarball import import_tarball
 from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
-from harness.inputs.download import debian_mirrors
-from harness.inputs.packages import ensure_packages
 from harness.inputs.request import RunRequest
-from harness.services.quiet_suite import run_as_step
+from harness.inputs.sources.network import debian_mirrors
+from harness.inputs.targets.packages import ensure_packages
+from harness.suite.step import run_as_step
 
 WORKFLOW = PROJECT_DATA / ".github/workflows/nightly.yml"
 TARGETS = ("arm64", "x86-cet")

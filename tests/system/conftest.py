@@ -18,10 +18,10 @@ from harness.build.artifacts import build_target
 from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
 from harness.guest.guest import Evidence
-from harness.guest.pool import GuestPool
 from harness.inputs.choice import KernelChoice
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
+from harness.suite.pool import GuestPool
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from harness.build.programs import build_program
 from harness.build.userland import build_busybox
 from harness.core.store import Store
 from harness.inputs.choice import KernelChoice
-from harness.inputs.programs import load_programs
 from harness.inputs.targets import load_target
+from harness.inputs.targets.programs import load_programs
 
 
 def test_a_second_build_builds_nothing(perfproof):

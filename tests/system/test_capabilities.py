@@ -8,10 +8,10 @@ import pytest
 
 from harness import KernelChoice, RunRequest, build_request, load_target
 from harness.core.paths import PROJECT_DATA
-from harness.guest.boot import boot_spec
 from harness.guest.needs import usable_cpu
-from harness.guest.real_cpu import probe_cpu
+from harness.vm.boot import boot_spec
 from harness.vm.machine import VirtualMachine
+from harness.vm.real_cpu import probe_cpu
 
 CPUS = [
     pytest.param(name, cpu, marks=[] if cpu in ("default", "zen4") else pytest.mark.slow)

@@ -16,14 +16,14 @@ import pytest
 from harness import KernelChoice, KernelError, RunRequest
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
-from harness.guest import kernel_facts
-from harness.guest.boot import boot_spec
 from harness.guest.guest import Evidence, Guest
 from harness.inputs.kconfig import read_config
 from harness.inputs.kernel_image import read_kernel_image
-from harness.inputs.packages import ensure_packages
-from harness.services.sources import build_request
+from harness.inputs.targets.packages import ensure_packages
+from harness.vm import kernel_facts
+from harness.vm.boot import boot_spec
 from harness.vm.machine import VirtualMachine
+from harness.vm.prepare import build_request
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.guest.user_files import files_for_guest
-from harness.inputs.packages import ensure_packages
+from harness.inputs.targets.packages import ensure_packages
+from harness.user.files import files_for_guest
 
 RECORD = "record -e cpu-clock,task-clock -c 500000 -g --no-buildid --no-bpf-event --synth=no"
 FORMS = {"piped": "-o - >out", "threads": "--threads -o out"}

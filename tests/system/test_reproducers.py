@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from harness.bugs.record import load_bugs
-from harness.inputs.cpus import choose_cpu
 from harness.inputs.targets import load_abi, load_target
+from harness.inputs.targets.cpus import choose_cpu
 
 pytestmark = pytest.mark.slow
 

@@ -11,15 +11,15 @@ import kcidb_io
 import pytest
 
 from harness.build.artifacts import build_target, kernel_tree
-from harness.build.changed_functions import function_named
-from harness.build.coverage import code_addresses
-from harness.core.results import CheckResult, RunResult
 from harness.core.store import Store
+from harness.coverage.changed_functions import function_named
+from harness.coverage.places import code_addresses
 from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
 from harness.inputs.variant import resolve_variant
-from harness.report.runs import Run
-from harness.services.reports import report
+from harness.report.write import report
+from harness.results.runs import Run
+from harness.results.schema import CheckResult, RunResult
 
 REGS = "arch/arm64/kernel/perf_regs.c"
 pytestmark = pytest.mark.usefixtures("tiny_suite")

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from harness.commands import series
 from harness.core.paths import PROJECT_DATA
-from harness.workflows import series
 
 
 def changes(folder):

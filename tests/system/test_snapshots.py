@@ -3,8 +3,8 @@
 
 import pytest
 
-from harness.guest.shortcut import Shortcut
 from harness.inputs.choice import KernelChoice
+from harness.vm.shortcut import Shortcut
 
 # Between them they use each part of the CPU's state that a snapshot must carry.
 CHECKS = {

@@ -17,11 +17,11 @@ import pytest
 from harness.build.artifacts import build_target
 from harness.core import cpio
 from harness.core.process import capture, spawn
-from harness.guest.boot import boot_spec
 from harness.inputs.choice import KernelChoice
-from harness.inputs.packages import ensure_packages
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
+from harness.inputs.targets.packages import ensure_packages
+from harness.vm.boot import boot_spec
 from harness.vm.keys import generate_keys
 from harness.vm.qemu import qemu_command
 

@@ -10,8 +10,8 @@ from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
 from harness.core.store import Store
 from harness.inputs.choice import KernelChoice
-from harness.inputs.programs import Program
 from harness.inputs.targets import load_target
+from harness.inputs.targets.programs import Program
 
 TARGET = load_target("x86-cet")
 

@@ -11,7 +11,7 @@ import paramiko
 import pytest
 
 from harness.core.process import capture
-from harness.inputs.packages import ensure_packages
+from harness.inputs.targets.packages import ensure_packages
 from harness.vm.keys import generate_keys
 
 CHECK = "--check=test_compat_pc_is_copied_to_register_15"

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 import pytest
 
+from harness.build.history import History
+from harness.commands.bisect import mark_for, regressions
 from harness.core.errors import InputError
 from harness.core.process import capture
-from harness.core.results import DID_NOT_BOOT, CheckResult, RunResult
 from harness.core.store import digest
-from harness.services.history import History
-from harness.workflows.bisect import mark_for, regressions
+from harness.results.schema import DID_NOT_BOOT, CheckResult, RunResult
 
 # Commits 0 to 29. 10 to 17 are a side branch from 5, which 18 merges.
 PARENTS = {n: [n - 1] for n in range(1, 30)} | {0: [], 10: [5], 18: [9, 17]}

@@ -9,9 +9,9 @@ from harness.bugs.acceptance import Acceptance
 from harness.bugs.matcher import Matcher
 from harness.bugs.record import load_bugs
 from harness.checks.mismatch import Mismatch, fail
-from harness.core.results import CheckResult
-from harness.inputs.cpus import capability_names
 from harness.inputs.targets import target_names
+from harness.inputs.targets.cpus import capability_names
+from harness.results.schema import CheckResult
 
 BUGS = load_bugs()
 SYMPTOMS = [

@@ -3,8 +3,8 @@ import difflib
 
 import pytest
 
-from harness.build.changed_functions import changed_functions, functions_in
 from harness.build.tree import SourceTree, user_origin
+from harness.coverage.changed_functions import changed_functions, functions_in
 from harness.inputs.patches import Patch
 
 SOURCE = """\

@@ -14,6 +14,7 @@ from harness import (
     assert_samples,
 )
 from harness.guest.guest import Evidence
+from harness.results.schema import Row
 from harness.samples.holds import Hold
 from harness.samples.model import CONTEXT_USER, Event
 from harness.samples.registers import load_register_table
@@ -34,7 +35,7 @@ def test_a_mismatch_names_the_sample_the_register_and_both_values():
         "user register x15: expected 0x14, got 0x10",
         "sample at offset 0x1 (ip 0x14); 1 of 2 in the recording are wrong",
     ]
-    assert raised.value.rows == [("x15", "0x14", "0x10", True)]
+    assert raised.value.rows == [Row("x15", "0x14", "0x10", True)]
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ import pytest
 from harness.core.paths import PACKAGE
 
 # Their job. test_results_folder.py, test_users_files.py and test_cache.py cover them.
-OWNERS = {"core/files.py", "core/ledger.py", "core/store.py", "report/folder.py"}
+OWNERS = {"core/files.py", "core/ledger.py", "core/store.py", "results/folder.py"}
 # By what they touch: how many such calls each other module has.
 ALLOWED = {
     "a cache entry that is being made, or a work folder that the store has handed out": {
         "build/binutils.py": 1,
         "build/configure.py": 6,
-        "build/coverage.py": 1,
+        "coverage/places.py": 1,
         "build/fixes.py": 1,
         "build/git.py": 2,
         "build/image.py": 1,
@@ -31,23 +31,23 @@ ALLOWED = {
         "build/tree.py": 1,
         "build/user_tree.py": 1,
         "build/userland.py": 3,
-        "guest/interview.py": 1,
-        "guest/kernel_facts.py": 3,
-        "inputs/archive.py": 1,
-        "inputs/download.py": 1,
-        "inputs/sources.py": 1,
+        "vm/interview.py": 1,
+        "vm/kernel_facts.py": 3,
+        "inputs/patches/archive.py": 1,
+        "inputs/sources/network.py": 1,
+        "inputs/sources/__init__.py": 1,
     },
     "a file that is named after a hash of what it holds or stands for": {
         "build/runner.py": 2,
         "explore/corpus.py": 1,
-        "inputs/stand_in.py": 1,
-        "inputs/stand_in_notes.py": 1,
-        "services/affected.py": 1,
+        "inputs/sources/stand_in.py": 1,
+        "inputs/sources/stand_in_notes.py": 1,
+        "coverage/affected.py": 1,
     },
     "a temporary file of this run, or a pipe": {
-        "guest/reach.py": 4,
-        "guest/reference.py": 1,
-        "pytest_plugin/distribution.py": 1,
+        "coverage/reach.py": 4,
+        "witness/reference.py": 1,
+        "suite/distribution.py": 1,
         "samples/containers.py": 1,
         "ubsan/host.py": 1,
         "ubsan/ram.py": 1,
@@ -57,16 +57,16 @@ ALLOWED = {
         "explore/scenario.py": 1,
         "guest/guest.py": 2,
         "guest/recording.py": 1,
-        "outside/runner.py": 1,
-        "report/document.py": 1,
-        "services/quiet_suite.py": 1,
+        "suite/outside/runner.py": 1,
+        "core/document.py": 1,
+        "suite/step.py": 1,
         "vm/console.py": 1,
         "vm/machine.py": 2,
         "vm/ssh.py": 1,
     },
     "a file that it has just read, and found to be its own": {
         "core/pruning.py": 1,
-        "workflows/series.py": 3,
+        "commands/series.py": 3,
     },
 }
 

@@ -7,7 +7,7 @@ import runpy
 import pytest
 
 import harness
-from harness.cli import perfproof
+from harness.commands import perfproof
 from harness.core.paths import PROJECT_DATA
 from harness.guest.verbs import SYSTEM_CALLS, VERBS
 from harness.inputs.options import OPTIONS

@@ -3,7 +3,7 @@ import pytest
 
 from harness.core.elf import Elf, Symbol, reading_elf
 from harness.core.process import capture
-from harness.inputs.packages import ensure_packages
+from harness.inputs.targets.packages import ensure_packages
 
 
 @pytest.mark.parametrize("bits", [32, 64])

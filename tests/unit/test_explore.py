@@ -7,9 +7,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from harness.checks.fields import Pair
 from harness.core.errors import InputError
-from harness.core.results import CheckResult, RunResult
 from harness.explore.corpus import Corpus
 from harness.explore.counts import wrong_counts
 from harness.explore.generate import Generator, Palette
@@ -31,10 +29,12 @@ from harness.explore.scenario import (
 from harness.explore.shrink import shrunk
 from harness.explore.side_band import wrong_records
 from harness.explore.wire import Journal, attr_of, encode
-from harness.report.runs import Run
+from harness.results.runs import Run
+from harness.results.schema import CheckResult, RunResult
 from harness.samples.moments import Task
 from harness.samples.registers import load_register_table
 from harness.samples.side_band import Record
+from harness.witness.fields import Pair
 
 X86 = load_register_table("x86")
 FEATURES = frozenset({"pmu", "exact-counts", "precise", "branch-stack", "shadow-stack"})

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from harness.bugs.matcher import Matcher, read_known
 from harness.bugs.record import load_bugs
 from harness.bugs.symptom import Subject
-from harness.core.results import RunResult, exit_code_of
 from harness.explore.campaign import Campaign, Harvest
 from harness.explore.cases import Cases
 from harness.explore.excuses import Excuses
@@ -20,6 +19,7 @@ from harness.explore.scenario import EventPlan, Scenario, Step
 from harness.explore.workers import carry_out
 from harness.inputs.request import RunRequest
 from harness.report.terminal import summary
+from harness.results.schema import RunResult, exit_code_of
 from harness.vm.kernel_log import KernelFault
 
 CLOCK = EventPlan("a", "cpu-clock", 500_000, fields=("IP",), pages=8)

@@ -24,18 +24,18 @@ from harness.core.elf import Elf
 from harness.core.errors import InputError
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
-from harness.core.results import CheckResult, Row, RunResult
 from harness.inputs.kconfig import read_config
-from harness.inputs.packages import ensure_packages
 from harness.inputs.patches import read_patches
-from harness.inputs.programs import load_programs
+from harness.inputs.patches.topics import load_topic
 from harness.inputs.targets import load_abi, load_target
-from harness.inputs.topics import load_topic
-from harness.report.results_file import read_results
-from harness.report.runs import read_runs
+from harness.inputs.targets.packages import ensure_packages
+from harness.inputs.targets.programs import load_programs
+from harness.report.write import report
+from harness.results.results_file import read_results
+from harness.results.runs import read_runs
+from harness.results.schema import CheckResult, Row, RunResult
 from harness.samples.bulk import batches
 from harness.samples.model import SampleType as T
-from harness.services.reports import report
 from harness.ubsan.image import Image
 from harness.ubsan.reports import Decoder
 from harness.ubsan.wire import Letter

@@ -8,8 +8,8 @@ from harness.core.paths import PROJECT_DATA
 from harness.core.yamlfile import load_yaml
 from harness.inputs.choice import KernelChoice
 from harness.inputs.kconfig import dropped_options, merge_fragments
+from harness.inputs.patches.topics import load_topic, topic_names
 from harness.inputs.targets import load_target
-from harness.inputs.topics import load_topic, topic_names
 from harness.inputs.variant import resolve_variant
 
 

@@ -8,20 +8,21 @@ import pytest
 
 from harness.bugs.acceptance import Acceptance
 from harness.bugs.matcher import Known, read_known
+from harness.bugs.news import against
 from harness.bugs.record import load_bugs
 from harness.bugs.stored import judged_again
 from harness.bugs.symptom import Subject
 from harness.checks.mismatch import Mismatch
 from harness.checks.values import assert_records, assert_value
-from harness.core import renames
+from harness.commands.bisect import mark_for, regressions
 from harness.core.errors import InputError
-from harness.core.results import CheckResult, RunResult
 from harness.core.yamlfile import load_yaml
-from harness.report.baseline import against, as_baseline
-from harness.report.compare import Pair
-from harness.report.results_file import read_results, write_results
-from harness.report.runs import Run
-from harness.workflows.bisect import mark_for, regressions
+from harness.results import renames
+from harness.results.baseline import as_baseline
+from harness.results.compare import Pair
+from harness.results.results_file import read_results, write_results
+from harness.results.runs import Run
+from harness.results.schema import CheckResult, RunResult
 
 RECORD = """\
 format: 1

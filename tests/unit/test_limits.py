@@ -13,12 +13,12 @@ from harness.build.tree import user_origin
 from harness.core import packed
 from harness.core.errors import InputError
 from harness.core.yamlfile import load_yaml
-from harness.guest.user_root import UserRoot
 from harness.inputs.kconfig import read_whole
 from harness.inputs.kernel_image import read_kernel_image
 from harness.inputs.patches import read_patches
 from harness.inputs.targets import load_target
 from harness.samples.perfdata import PerfData
+from harness.user.root import UserRoot
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -10,13 +10,13 @@ import pytest
 from harness.bugs.lists import write_draft
 from harness.bugs.matcher import read_known
 from harness.bugs.stored import judged_again
+from harness.commands.report import report_folders
 from harness.core.errors import InputError
-from harness.core.results import CheckResult, RunResult
 from harness.report.kcidb import as_kcidb
 from harness.report.page import as_page
-from harness.report.results_file import write_results
-from harness.report.runs import Run
-from harness.workflows.report import report_folders
+from harness.results.results_file import write_results
+from harness.results.runs import Run
+from harness.results.schema import CheckResult, RunResult
 
 X18 = "user register x18: expected 0x1212, got 0x1111\nsample 3 of 90, at 0x400a10"
 X18_ELSEWHERE = "user register x18: expected 0xdead0012, got 0x0\nsample 71 of 1,204, at 0x500b20"

@@ -9,10 +9,11 @@ import pytest
 
 from harness import CheckResult, RunResult
 from harness.core.ledger import claim
-from harness.report.folder import results_folder, step_folder
-from harness.report.results_file import write_results
-from harness.report.runs import Run
-from harness.services.reports import read_baseline, write_reports
+from harness.report.write import write_reports
+from harness.results.baseline import read_baseline
+from harness.results.folder import results_folder, step_folder
+from harness.results.results_file import write_results
+from harness.results.runs import Run
 
 BAD_INPUT = "--patch", "no-such.patch"
 

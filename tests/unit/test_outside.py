@@ -3,8 +3,8 @@
 
 import pytest
 
-from harness.outside import kselftests, perf_test
-from harness.outside.explained import explain, read_explanations
+from harness.suite.outside import kselftests, perf_test
+from harness.suite.outside.explained import explain, read_explanations
 
 
 def brief(outcomes):

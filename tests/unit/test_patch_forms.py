@@ -18,16 +18,16 @@ from xopen import xopen
 
 from harness.build.patching import try_patches
 from harness.build.tree import SourceTree, user_origin
+from harness.commands.apply import try_choice
+from harness.commands.fetch_mailed import fetch_mailed
 from harness.core.errors import HostError, InputError
-from harness.inputs.archive import locate_patch
 from harness.inputs.choice import KernelChoice
 from harness.inputs.patch_names import message_id_in
 from harness.inputs.patches import read_patches, write_quilt
+from harness.inputs.patches.archive import locate_patch
+from harness.inputs.patches.topics import load_topic
 from harness.inputs.request import RunRequest
-from harness.inputs.topics import load_topic
 from harness.inputs.variant import further_patches
-from harness.workflows.apply import try_choice
-from harness.workflows.fetch_mailed import fetch_mailed
 
 FROM = b"From mboxrd@z Thu Jan  1 00:00:00 1970\n"
 LAST = "three = é " + "long " * 30 + "line"
@@ -259,7 +259,7 @@ def test_a_maildir(first_line, saved, tmp_path):
 
 
 def test_a_patch_from_a_pipe_can_be_used_again(linux, first_line):
-    script = "import sys; from harness.inputs.archive import *"
+    script = "import sys; from harness.inputs.patches.archive import *"
     script += "; print(patch_argument(sys.argv[1]))"
     for name in ("-", "/dev/stdin"):
         done = subprocess.run(

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from harness.core.results import CheckResult
-from harness.inputs.topics import load_topic
-from harness.report.compare import Pair
-from harness.workflows.prove import topic_objections
+from harness.commands.prove import topic_objections
+from harness.inputs.patches.topics import load_topic
+from harness.results.compare import Pair
+from harness.results.schema import CheckResult
 
 
 def pair(before, after, name="test_a[x]", message="x15: wrong"):

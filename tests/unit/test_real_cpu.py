@@ -3,8 +3,8 @@
 
 import pytest
 
-from harness.guest.needs import KernelLacks
-from harness.guest.real_cpu import Capabilities, probe_cpu
+from harness.core.errors import KernelLacks
+from harness.vm.real_cpu import Capabilities, probe_cpu
 
 
 def probe(cpuinfo, pmus, precise="OK"):

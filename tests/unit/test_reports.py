@@ -10,15 +10,15 @@ import kcidb_io
 import pytest
 
 from harness.bugs.matcher import Known
+from harness.bugs.news import against
+from harness.commands.report import report_folders
 from harness.core.errors import InputError
-from harness.core.results import CheckResult, Row, RunResult
-from harness.report.baseline import against
-from harness.report.folder import REPORTS
 from harness.report.page import difference
-from harness.report.results_file import write_results
-from harness.report.runs import Run, read_runs
-from harness.services.reports import report
-from harness.workflows.report import report_folders
+from harness.report.write import report
+from harness.results.folder import REPORTS
+from harness.results.results_file import write_results
+from harness.results.runs import Run, read_runs
+from harness.results.schema import CheckResult, Row, RunResult
 
 MARKUP = "<script>a</script>]]>&amp;{{ 1 }}"
 GUEST_TEXT = f"{MARKUP}\x1b[2J\0\udcff\uffff\nok 9 forged\n# Subtest: x"

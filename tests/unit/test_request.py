@@ -13,9 +13,9 @@ import harness
 from harness import InputError, KernelChoice, RunRequest, load_target
 from harness.arch import architecture
 from harness.core.paths import PROJECT_DATA
-from harness.inputs.cpus import choose_cpu
 from harness.inputs.options import KERNEL_OPTIONS, RUN_OPTIONS
 from harness.inputs.targets import target_names
+from harness.inputs.targets.cpus import choose_cpu
 from harness.samples.registers import load_register_table
 
 TYPED = {

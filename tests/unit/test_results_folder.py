@@ -13,17 +13,17 @@ import pytest
 from click.testing import CliRunner
 
 from harness import CheckResult, RunResult
-from harness.cli import perfproof
+from harness.commands import perfproof
 from harness.core.errors import HostError, InputError
 from harness.core.ledger import LEDGER, claim, claim_anew, discard
 from harness.guest.guest import Evidence
 from harness.inputs.patches import Patch, write_quilt
-from harness.report.coverage_file import ChangedCode, write_coverage
-from harness.report.folder import clear_step, keep_config, results_folder, step_folder
 from harness.report.lcov import as_coverage_page, as_lcov
-from harness.report.results_file import write_results
-from harness.report.runs import Run
-from harness.services.reports import write_reports
+from harness.report.write import write_reports
+from harness.results.coverage_file import ChangedCode, write_coverage
+from harness.results.folder import clear_step, keep_config, results_folder, step_folder
+from harness.results.results_file import write_results
+from harness.results.runs import Run
 
 BAD_INPUT = "--patch", "no-such.patch"
 OTHER_RESULTS = '{"tool": "other"}'
@@ -181,7 +181,7 @@ def test_one_run_holds_a_folder_and_a_killed_one_frees_it(out):
     script = """if True:
         import pathlib, sys
         from harness.core.ledger import claim
-        from harness.report.folder import results_folder, step_folder
+        from harness.results.folder import results_folder, step_folder
         with results_folder(pathlib.Path("out"), "") as out:
             with step_folder(out / "arm64") as step:
                 claim(step / "checks/test_a/perf.data").write_text("half")

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """review.txt says what ran, where and on what, and claims no more."""
 
-from harness.core.results import CheckResult, RunResult
 from harness.report.review import as_review
+from harness.results.schema import CheckResult, RunResult
 
 OURS = [{"name": "patches/linux/t/change.patch", "subject": "[PATCH] ours"}]
 SERIES = [{"name": "/in/m (mail 1)", "subject": "[PATCH v2] fix"}, {"name": "/in/more.diff"}]

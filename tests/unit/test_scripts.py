@@ -4,7 +4,7 @@
 import pytest
 
 from harness.core.errors import InputError
-from harness.services.user_command import UserCommand
+from harness.user.command import UserCommand
 
 
 def words_for(tmp_path, text):

@@ -10,8 +10,8 @@ import pytest
 
 from harness.core.errors import HostError, InputError
 from harness.inputs import sources
-from harness.inputs.packages import ensure_packages
 from harness.inputs.sources import Source, fetch, load_source
+from harness.inputs.targets.packages import ensure_packages
 
 DEBIAN, UPSTREAM = b"repacked by Debian", b"as released"
 

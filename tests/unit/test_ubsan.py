@@ -12,8 +12,8 @@ from harness.build.sanitized import compile_file
 from harness.core.errors import InputError
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
-from harness.inputs.packages import ensure_packages
 from harness.inputs.targets import load_abi, load_target, target_names
+from harness.inputs.targets.packages import ensure_packages
 from harness.ubsan.image import Image, Location
 from harness.ubsan.kinds import kinds
 from harness.ubsan.messages import MESSAGES

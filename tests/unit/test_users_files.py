@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 from harness.build.tree import user_origin
+from harness.commands import series
 from harness.core import installer
 from harness.core.errors import HostError, InputError
 from harness.core.files import create_file, replace_file, replace_users_file
-from harness.workflows import series
 
 PATCH = """\
 From: perfproof <perfproof@example.org>

@@ -5,9 +5,9 @@ import pytest
 
 from harness.bugs.matcher import Matcher
 from harness.core.errors import HostError
-from harness.core.results import CheckResult, Row, RunResult
-from harness.pytest_plugin.verdict import Marked, judge
-from harness.report.results_file import read_results, write_results
+from harness.results.results_file import read_results, write_results
+from harness.results.schema import CheckResult, Row, RunResult
+from harness.suite.verdict import Marked, judge
 from harness.vm.kernel_log import FaultFinder, KernelFault
 
 BUG = Marked("doubled", "a known bug")

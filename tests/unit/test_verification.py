@@ -9,14 +9,14 @@ from harness.arch.arm64 import Arm64Rules
 from harness.arch.x86 import X86Rules
 from harness.bugs.symptom import Symptom
 from harness.checks.branches import Circuit, Edge
-from harness.checks.fields import Field
 from harness.checks.mismatch import Problem
 from harness.checks.truth import SKIDDED
-from harness.checks.verifier import Verifier
-from harness.core.results import Row
+from harness.results.schema import Row
 from harness.samples.model import CONTEXT_KERNEL, Event
 from harness.samples.moments import Kind, Moment, State
 from harness.samples.registers import load_register_table
+from harness.witness.fields import Field
+from harness.witness.verifier import Verifier
 
 PC = 0x1000
 EVENT = Event(1, 0, 1, 0, 0, 0, 0, user_mask=1, stack_size=0, intr_mask=1, max_stack=0)

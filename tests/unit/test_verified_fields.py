@@ -4,15 +4,15 @@ from dataclasses import replace
 import pytest
 
 from harness import Branch, Sample
-from harness.checks.counted_fields import Instructions, Period, ReadValues
-from harness.checks.fields import BranchStack, DataAddress, Pair, StackDump, TaskIds, Time
 from harness.checks.mismatch import Problem
 from harness.checks.truth import Truth
 from harness.core.errors import InputError
 from harness.guest.event_names import members
-from harness.guest.plan import Plan
 from harness.samples.model import Counts, Event
 from harness.samples.moments import Kind, Moment, Progress, State, Task, Times
+from harness.witness.counted_fields import Instructions, Period, ReadValues
+from harness.witness.fields import BranchStack, DataAddress, Pair, StackDump, TaskIds, Time
+from harness.witness.plan import Plan
 
 USER_ONLY = 1 << 5
 CYCLES = Event(0, 0, 10_000, 0, 0, USER_ONLY, 0, 0, 16, 0, 0, ids=(1,), name="cycles:u")

@@ -8,9 +8,9 @@ import json
 import sys
 
 from harness.core.store import Store, digest
-from harness.guest.shortcut import Shortcut
 from harness.inputs.choice import KernelChoice
 from harness.vm.qemu import BootSpec
+from harness.vm.shortcut import Shortcut
 
 
 class KeysOnly(Store):

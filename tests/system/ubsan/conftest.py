@@ -14,20 +14,20 @@ from harness.build.artifacts import build_target
 from harness.build.programs import build_program
 from harness.build.sanitized import build_runtime, build_sanitized, compile_file, compiler_for
 from harness.build.toolchain import tool_version, toolchain_identity
+from harness.commands.ubsan import target_for
 from harness.core import cpio
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
 from harness.core.store import Store
-from harness.guest.boot import boot_spec
-from harness.guest.user_files import files_for_guest
 from harness.inputs.choice import KernelChoice
-from harness.inputs.packages import ensure_packages
-from harness.inputs.programs import Program, load_programs
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_abi
+from harness.inputs.targets.packages import ensure_packages
+from harness.inputs.targets.programs import Program, load_programs
 from harness.ubsan.host import boot_with_mailbox
 from harness.ubsan.image import Image
-from harness.workflows.ubsan import target_for
+from harness.user.files import files_for_guest
+from harness.vm.boot import boot_spec
 
 INPUTS = Path(__file__).parent.parent / "inputs/ubsan"
 CLANG_CHECKS = "-fsanitize=integer,nullability,implicit-conversion"

@@ -11,8 +11,8 @@ from harness.build.sanitized import build_runtime
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import capture
 from harness.core.store import Store
-from harness.inputs.packages import ensure_packages
 from harness.inputs.targets import load_abi
+from harness.inputs.targets.packages import ensure_packages
 from harness.ubsan.kinds import kinds
 
 HANDLERS = {name for kind in kinds().values() for name in kind.handlers}

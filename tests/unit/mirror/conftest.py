@@ -10,7 +10,7 @@ import tarfile
 
 import pytest
 
-from harness.inputs.packages import ensure_packages
+from harness.inputs.targets.packages import ensure_packages
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from harness.commands.pin import move_pin
 from harness.core.errors import HostError, InputError
 from harness.inputs.sources import fetch, load_pin
-from harness.workflows.pin import move_pin
 
 LISTED = ("10.2.2+ds", "11.1.3+ds", "11.1.9+ds", "11.1.10+ds", "11.1.11~rc1+ds", "12.0.0+ds")
 

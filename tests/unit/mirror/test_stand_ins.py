@@ -8,14 +8,13 @@ import pytest
 from harness.build.artifacts import kernel_tree
 from harness.build.tree import SourceTree, pinned_origin
 from harness.core.errors import HostError, InputError
-from harness.guest.shortcut import Shortcut
-from harness.inputs import download
 from harness.inputs.choice import KernelChoice
 from harness.inputs.patches import Patch
-from harness.inputs.sources import fetch, load_pin, load_source
-from harness.inputs.stand_in import announce_stand_ins, obtain, with_stand_ins
+from harness.inputs.sources import fetch, load_pin, load_source, network
+from harness.inputs.sources.stand_in import announce_stand_ins, obtain, with_stand_ins
 from harness.inputs.variant import Variant
 from harness.vm.qemu import BootSpec
+from harness.vm.shortcut import Shortcut
 
 INDEX, IN_RELEASE = "dists/unstable/main/source/Sources.xz", "dists/unstable/InRelease"
 
@@ -63,7 +62,7 @@ def test_a_warm_run_says_so_too_until_the_pin_is_to_be_tried_again(
     store, mirror, capsys, monkeypatch
 ):
     # The mirror's pin comes through PERFPROOF_PATH, which would rule out a shortcut.
-    monkeypatch.setattr("harness.guest.shortcut._VARIABLES", ())
+    monkeypatch.setattr("harness.vm.shortcut._VARIABLES", ())
     cold = Shortcut("arm64", KernelChoice(), "default")
     mirror.publish("11.1.3+ds")
     obtain(store, "qemu")
@@ -116,7 +115,7 @@ def test_everything_names_the_release_used_and_a_warm_run_asks_nobody(
     assert "Taking qemu 11.1.3 in place of the pinned qemu 11.1.4" in capsys.readouterr().err
 
     with monkeypatch.context() as offline:
-        offline.setattr(download, "_open", lambda *_: pytest.fail("it used the network"))
+        offline.setattr(network, "_open", lambda *_: pytest.fail("it used the network"))
         assert with_stand_ins(store, job) == (identity, content)
         record = {
             "pinned": "qemu 11.1.4",

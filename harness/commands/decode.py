@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""perfproof decode: a perf.data file's samples."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from harness.commands._options import PATH
+from harness.core.progress import say
+from harness.core.text import printable
+from harness.report.sample_text import sample_as_json, sample_as_lines
+from harness.samples.perfdata import PerfData
+
+
+@click.command("decode")
+@click.argument("file", type=PATH)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one for each sample.")
+def command(file: Path, as_json: bool) -> None:
+    """Print the samples of a perf.data file or folder, or with - of standard input."""
+    decode(file, as_json=as_json)
+
+
+def decode(path: Path, *, as_json: bool) -> None:
+    data = PerfData(Path("/dev/stdin") if str(path) == "-" else path)
+    for sample in data.samples():
+        if as_json:
+            sys.stdout.write(json.dumps(sample_as_json(sample)) + "\n")
+        else:
+            sys.stdout.write(printable("\n".join(sample_as_lines(sample))) + "\n")
+    if data.lost_records or data.lost_samples:
+        say(f"{path}: the kernel lost {data.lost_records} records and {data.lost_samples} samples")

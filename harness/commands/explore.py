@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""perfproof explore: look for bugs that no check was written for."""
+
+import datetime
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.bugs.lists import require_new_draft, write_draft
+from harness.bugs.matcher import read_known
+from harness.build.fixes import subject_of
+from harness.commands._options import PATH, request_options
+from harness.explore.exploration import Exploration, explore
+from harness.explore.scenario import read_scenario
+from harness.inputs.options import MACHINE_FIELDS
+from harness.inputs.request import RunRequest
+from harness.report.kcidb import DEFAULT_ORIGIN
+from harness.report.terminal import details
+from harness.report.write import report, write_reports
+from harness.results.folder import OF_A_RUN, REPORTS, recording_failure, results_folder
+from harness.results.results_file import write_results
+from harness.results.runs import Run
+from harness.results.schema import CheckResult, RunResult
+from harness.vm.prepare import build_request
+
+
+@click.command("explore")
+@click.argument("target")
+@request_options("out", *MACHINE_FIELDS, "seed", "jobs", "known", "write_known")
+@click.option(
+    "--seconds",
+    type=click.IntRange(1, 10**7),
+    default=60,
+    show_default=True,
+    metavar="N",
+    help="How long to try new scenarios.",
+)
+@click.option("--replay", type=PATH, metavar="FILE", help="Run only this scenario.")
+@click.option(
+    "--corpus",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Start from the scenarios here, and keep those that reach new code.",
+)
+@click.option(
+    "--steering/--no-steering", "steers", default=True, help="Aim at the lines of --patch."
+)
+@click.option("--stop-at-first", "stops_at_first", is_flag=True, help="End at one failure.")
+def command(request: RunRequest, replay: Path | None, **how: Any) -> int:
+    """Try random events on a random program, and judge them by the CPU's own state."""
+    return explore_kernel(request, Exploration(**how), replay)
+
+
+def explore_kernel(request: RunRequest, how: Exploration, replay: Path | None) -> int:
+    # The file may lie in the folder that is about to be cleared.
+    how = replace(how, replay=read_scenario(replay)) if replay else how
+    with (
+        results_folder(request.out, f"explore-{request.target}", OF_A_RUN.plus(*REPORTS)) as out,
+        recording_failure(request.target, request.out, request.cpu),
+    ):
+        known = read_known(request.known)
+        require_new_draft(request.write_known)
+        artifacts = build_request(request)
+        inputs = artifacts.identity() | request.machine_changes()
+        inputs |= known.as_inputs(subject_of(artifacts, request.cpu))
+        result = RunResult(inputs | ({} if request.cpu == "default" else {"cpu": request.cpu}))
+        result.started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+
+        def keep(cases: list[CheckResult]) -> None:
+            """Until the end, so that what a killed run leaves is not green."""
+            result.tests, result.seconds = cases, cases[0].seconds
+            unfinished = replace(result).conclude(is_whole=False)
+            write_results(unfinished, out)
+            write_reports([Run(unfinished, out)], out, DEFAULT_ORIGIN)
+
+        explore(request, artifacts, how, out, keep)
+        write_results(result.conclude(), out)
+        for case in result.tests:
+            if case.status == "fail":
+                print(details(case), *(f"See {out / file}" for file in case.files), "", sep="\n")
+        if request.write_known:
+            write_draft([result], request.write_known)
+        return report([Run(result, out)], out)

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""perfproof run: one command in a fresh guest. What a warm run does not need is imported late."""
+
+from typing import Any
+
+import click
+
+from harness.commands._options import command_options, request_options
+from harness.inputs.options import MACHINE_FIELDS
+from harness.inputs.request import RunRequest
+from harness.user.command import UserCommand, run_with_our_streams
+from harness.vm.shortcut import Shortcut
+
+
+@click.command("run")
+@click.argument("target")
+@request_options(*MACHINE_FIELDS)
+@command_options
+def command(request: RunRequest, **user_command: Any) -> int:
+    """Run one command in a fresh guest.
+
+    Exits with the command's status, or with 125 where there is none.
+    """
+    return run_one_command(request, UserCommand(**user_command))
+
+
+def run_one_command(request: RunRequest, command: UserCommand) -> int:
+    words, files = command.for_guest(request.target)
+    if root := command.own_root(request.target):
+        request = root.with_room(request)
+    shortcut = Shortcut(request.target, request.kernel, request.cpu, request.machine_changes())
+    if not (spec := shortcut.recall()):
+        from harness.vm.boot import boot_spec
+        from harness.vm.prepare import build_request
+        from harness.vm.snapshot import with_snapshot
+
+        artifacts = build_request(request)
+        spec = with_snapshot(boot_spec(artifacts, request.cpu, request=request))
+        shortcut.remember(spec, artifacts.stand_ins)
+    return run_with_our_streams(spec, words, files, command.timeout, command.fetches, root)

@@ -1,0 +1,282 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A guest whose CPU keeps a log, so that any program's samples can be judged."""
+
+import functools
+import os
+import tempfile
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from harness.bugs.acceptance import find_known, note
+from harness.bugs.matcher import Sighting
+from harness.build.artifacts import Artifacts
+from harness.core.elf import load_elf
+from harness.core.errors import InputError
+from harness.guest.guest import CommandFailed, Evidence, Guest
+from harness.guest.recording import FellBack, Recording, kernel_answers_for_records
+from harness.inputs.request import RunRequest
+from harness.samples.header import MalformedData
+from harness.samples.model import Event, Mapping, Sample, is_kernel_address
+from harness.samples.moments import Source
+from harness.samples.perfdata import PerfData
+from harness.vm.qemu import BootSpec
+from harness.witness.counted_fields import Period, ReadValues
+from harness.witness.cpulog import CpuLog
+from harness.witness.fields import BranchStack, DataAddress, Field, StackDump, TaskIds, Time
+from harness.witness.plan import Plan
+from harness.witness.reference import Reference
+from harness.witness.verification import Verification
+from harness.witness.verifier import Describe, FindKnown, Key, Verifier
+
+
+class Witness:
+    def __init__(
+        self,
+        artifacts: Artifacts,
+        log: Path,
+        *,
+        keep_calls: bool,
+        request: RunRequest,
+        follow_branches: bool = True,
+        count_instructions: bool = True,
+    ) -> None:
+        self._artifacts = artifacts
+        self._log = log
+        self._keep_calls = keep_calls
+        self._follow_branches = follow_branches
+        self._count_instructions = count_instructions
+        self._request = request
+
+    @functools.cached_property
+    def _reference(self) -> Reference:
+        """Until `boot_spec` names a CPU. Making one scans the kernel's symbols."""
+        return Reference(self._artifacts)
+
+    def boot_spec(self, cpu: str = "default") -> BootSpec:
+        """From now on, samples are judged as those of this CPU."""
+        self._reference = Reference(self._artifacts, cpu)
+        spec = self._reference.boot_spec(self._request)
+        plugin = self._reference.plugin_argument(
+            self._log,
+            keep_calls=self._keep_calls,
+            follow_branches=self._follow_branches,
+            count=self._count_instructions,
+        )
+        return replace(spec, arguments=(*spec.arguments, "-plugin", plugin))
+
+    def verify(
+        self,
+        guest: Guest,
+        command: Sequence[str],
+        *,
+        event: str | Sequence[str] = "cpu-clock",
+        period: int | None = None,
+        callchains: bool = False,
+        timeout: float = 120,
+        stdin: bytes | Callable[[], bytes] = b"",
+        **more: Any,
+    ) -> tuple[Verification, Recording]:
+        """GUEST must have been booted from `boot_spec`. What cannot be judged is an InputError."""
+        plan = Plan(
+            (event,) if isinstance(event, str) else tuple(event), period, callchains, **more
+        )
+        result, run = self.carry_out(guest, command, plan, timeout=timeout, stdin=stdin)
+        run.samples.context.judged.update(result.judged)
+        run.samples.context.reasons.update(result.reasons or {})
+        return result, run
+
+    def carry_out(
+        self,
+        guest: Guest,
+        command: Sequence[str],
+        plan: Plan,
+        *,
+        timeout: float,
+        stdin: bytes | Callable[[], bytes],
+        bulk: bool = False,
+    ) -> tuple[Verification, Recording]:
+        """With BULK, neither the guest nor the host holds all samples at once."""
+        self._require_judgeable(guest, plan)
+        is_precise = any("p" in member.modifiers.lower() for member in plan.members)
+        registers = self._reference.registers(precise=is_precise)
+        events, period = plan.with_periods(guest.periods)
+        self._reference.ask_for(
+            self._log, plan.stack_dump, plan.branch_types, call_stack=plan.keeps_only_open_calls
+        )
+        start = self._log.stat().st_size
+        run = guest.record(
+            *command,
+            event=events,
+            period=period,
+            user_regs=registers,
+            intr_regs=registers,
+            call_graph=plan.call_graph,
+            options=["--mmap-pages=8M", *plan.perf_options()],
+            fresh=True,
+            timeout=timeout,
+            stdin=stdin,
+            bulk=bulk,
+            drain=bulk,
+        )
+        result = Verification(judged=array("Q"), reasons=None) if bulk else Verification()
+        with self._log.open("rb") as file, kernel_answers_for_records():
+            log = CpuLog(file, start)
+            self._judge(guest, run.data, log, plan, result)
+        if result.mismatch and log.program_opens_events:
+            raise InputError(
+                "the program opens perf events of its own, and the CPU's log cannot tell"
+                " their samples from those that are to be judged"
+            )
+        return result, run
+
+    def _judge(
+        self, guest: Guest, data: PerfData, log: CpuLog, plan: Plan, result: Verification
+    ) -> None:
+        sources = {id(event): self._reference.source(event) for event in data.events}
+        sampling = [event for event in data.events if event.period and sources[id(event)]]
+        in_use = {sources[id(event)] for event in sampling}
+        sizes: Counter[Key] = Counter()
+        heard = set()
+        for (number, cpu), count in data.census().items():
+            sizes[cpu, sources[id(data.events[number])]] += count
+            heard.add(id(data.events[number]))
+        result.silent = [event.name for event in sampling if id(event) not in heard]
+        # Both count the same losses, but only the second has those at the very end.
+        result.lost = max(data.lost_records, data.lost_samples)
+        result.throttles = data.throttles
+        # When a clock throttles its group, a fixed counter runs on to one more record.
+        if {Source.PRECISE, Source.TIMER} <= in_use and any("{" in text for text in plan.events):
+            result.throttled_records = data.throttles
+        # A counter that only counts overflows too, when it is full.
+        may_be_full = any(event.is_hardware and not event.period for event in data.events)
+        result.missing = sum(
+            count
+            for source, count in log.unanswered.items()
+            if source in in_use and not (source == Source.COUNTER and may_be_full)
+        )
+        mappings, limit = data.mappings, None
+
+        def describe(sample: Sample, address: int) -> str:
+            return self._describe(guest, mappings, sample, address)
+
+        if plan.callchains:
+            limit = int(guest.run("cat", "/proc/sys/kernel/perf_event_max_stack").text)
+        known = functools.partial(find_known, events=sampling, plan=plan)
+        fields = self._fields(data, log, plan, describe)
+        Verifier(self._reference.rules, describe, limit, fields, known).verify_streams(
+            (((cpu, sources[id(e)]), sample) for e, cpu, sample in _samples(data, known, result)),
+            sizes,
+            {key: moments for key, moments in log.streams.items() if key[1] in in_use},
+            result,
+        )
+        note(result.known.values())
+
+    def _fields(self, data: PerfData, log: CpuLog, plan: Plan, describe: Describe) -> list[Field]:
+        instructions = self._reference.instructions if self._count_instructions else None
+        has_clock = self._reference.has_clock and log.clock_is_stable
+        return [
+            TaskIds(of_any_task=plan.all_cpus),
+            Time(follows_the_cpu=has_clock),
+            Period(instructions),
+            ReadValues(data.events, instructions, has_clock=has_clock),
+            DataAddress(),
+            StackDump(),
+            BranchStack(describe),
+        ]
+
+    def _require_judgeable(self, guest: Guest, plan: Plan) -> None:
+        """Only perf knows what a name stands for, so it is asked before the program runs."""
+        name, *others = plan.events
+        is_simple = not (others or plan.branch_filter or (plan.call_graph and ":" in name))
+        if is_simple and name in self._artifacts.target.events:
+            return
+        with tempfile.TemporaryDirectory(prefix="perfproof-") as folder:
+            asker = Guest(guest.machine, self._artifacts, Evidence(Path(folder)))
+            try:
+                run = asker.record(
+                    "true", event=plan.events, period=10**9, options=plan.perf_options()
+                )
+            except (CommandFailed, FellBack) as error:
+                names = ", ".join(plan.events)
+                raise InputError(f"{names} cannot be recorded here. {error}") from None
+        sampling = [e for e in run.data.events if e.period and not e.name.startswith("dummy")]
+        if reason := self._why_not(
+            [self._reference.source(event) for event in sampling], sampling, plan
+        ):
+            raise InputError(reason)
+
+    def _why_not(self, sources: list[Source | None], events: list[Event], plan: Plan) -> str | None:
+        if None in sources:
+            return (
+                f"{events[sources.index(None)].name} cannot be judged: the kernel's own code raises"
+                " it, so the CPU shows no state. Use a clock, a hardware event or page faults"
+            )
+        if Source.PRECISE not in sources:
+            return None
+        if sources.count(Source.PRECISE) > 1:
+            return "one event at a time can be precise: the log does not say whose a record is"
+        if Source.COUNTER in sources and not self._reference.hooks.tells_precise_from_plain:
+            return "on this kernel the log cannot tell precise samples from those of a counter"
+        if plan.callchains:
+            return "--callchains needs a plain event: a PEBS record holds no callchain"
+        if plan.stack_dump:
+            return "--stack-dump needs a plain event: a PEBS record holds no stack"
+        if plan.branch_filter and not self._reference.has("precise-branches"):
+            return "--branch-filter needs a plain event: this CPU's PEBS records hold no branches"
+        return None
+
+    def _describe(self, guest: Guest, mappings: list[Mapping], sample: Sample, address: int) -> str:
+        if is_kernel_address(address):
+            return self._reference.symbols.describe(address)
+        around = [m for m in mappings if 0 <= address - m.start < m.size]
+        # A child has its parent's mappings, with no record of its own.
+        for mapping in ([m for m in around if m.pid == sample.pid] or around)[-1:]:
+            offset, name = (
+                address - mapping.start + mapping.file_offset,
+                os.path.basename(mapping.path),
+            )
+            elf = guest.host_file(mapping.path)
+            linked = elf and load_elf(elf).address_of_offset(offset)
+            symbol = load_elf(elf).describe(linked) if elf and linked else ""
+            return f"{symbol} in {name}" if symbol else f"{name}+{offset:#x}"
+        return ""
+
+
+def _samples(
+    data: PerfData, known: FindKnown, result: Verification
+) -> Iterator[tuple[Event, int, Sample | None]]:
+    """Each with its event and its CPU. None stands for one that a known bug has malformed."""
+    for chunk in data.chunks():
+        for start in chunk.samples:
+            try:
+                sample = data.sample_at(chunk, start)
+            except MalformedData as error:
+                event, cpu = data.origin_at(chunk, start)
+                if not (symptom := known(line := f"malformed record: {error}", event=event)):
+                    raise
+                result.known.setdefault((symptom.reason, "malformed"), Sighting(symptom, line))
+                yield event, cpu, None
+            else:
+                yield sample.event, sample.cpu, sample
+
+
+@dataclass(frozen=True)
+class Witnessed:
+    """What the `witness` fixture gives: a `guest` whose CPU keeps a log."""
+
+    # What keeps the CPU's log, and judges by it.
+    witness: Witness
+    # For running other commands there.
+    guest: Guest
+
+    def check(self, command: Sequence[str], **options: Any) -> Verification:
+        """Record any command, and judge its samples.
+
+        The options are those of `perfproof verify`: `event`, `period`, `callchains`, `all_cpus`,
+        `branch_filter` and `stack_dump`.
+        """
+        return self.witness.verify(self.guest, command, **options)[0]

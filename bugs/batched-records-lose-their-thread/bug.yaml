@@ -31,5 +31,5 @@ symptoms:
     message: "the sample's {field:word}: expected {}, got {got}"
     where: field in ('pid', 'tid') and got == -1
     needs: plan.all_cpus and sample.event.precise_ip
-    example: "the sample's pid: expected 5, got -1"
+    example: "the sample's tid: expected 49, got -1"
     sometimes: true

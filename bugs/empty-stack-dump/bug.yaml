@@ -53,16 +53,6 @@ symptoms:
       after its last field
     needs: event.stack_size and left == 8 * event.intr_mask.bit_count()
     example: >-
-      malformed record: out/perf.data: offset 0x10: a sample record of 96 bytes: 24 bytes are left
-      over after its last field
-    sometimes: true
-  - checks: [verify]
-    message: >-
-      malformed record: {:text}: offset {}: a sample record of {} bytes: its interrupt registers
-      have the unknown ABI word {word}
-    where: word == 0x1e05080021
-    needs: event.stack_size
-    example: >-
-      malformed record: out/perf.data: offset 0x10: a sample record of 96 bytes: its interrupt
-      registers have the unknown ABI word 0x1e05080021
+      malformed record: out/perf.data: offset 0x28cd0: a sample record of 552 bytes: 168 bytes are
+      left over after its last field
     sometimes: true

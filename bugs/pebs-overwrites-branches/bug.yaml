@@ -29,8 +29,8 @@ symptoms:
     needs: >-
       not event.precise and any(other.precise and other.has_branches for other in scenario.events)
     example: >-
-      a counter: branch 0: expected branch 0x402a1b descend+0x4b -> 0x402a00 descend+0x30, got
-      branch 0x402a10 descend+0x40 -> 0x402a17 descend+0x47
+      a counter: branch 3: expected branch 0x402921 descend+0x41 -> 0x402924 descend+0x44, got
+      branch 0x40292b descend+0x4b -> 0x402910 descend+0x30
     sometimes: true
   - checks: [explore]
     message: "a counter{:text}: branch {n}: expected {}, got its end"
@@ -38,14 +38,13 @@ symptoms:
     needs: >-
       not event.precise and any(other.precise and other.has_branches for other in scenario.events)
     example: >-
-      a counter: branch 0: expected branch 0x402a1b descend+0x4b -> 0x402a00 descend+0x30, got its
-      end
+      a counter: branch 0: expected branch 0x4017a6 main+0x236 -> 0x4010b0 _init+0xb0, got its end
     sometimes: true
   - checks: [verify]
     message: "branch {n}: expected {}, got {}"
     where: n < 32
     needs: not sample.event.precise_ip and any(other.precise_ip for other in events)
     example: >-
-      branch 0: expected branch 0x402a1b descend+0x4b -> 0x402a00 descend+0x30, got branch 0x402a10
-      descend+0x40 -> 0x402a17 descend+0x47
+      branch 3: expected branch 0x402921 descend+0x41 -> 0x402924 descend+0x44, got branch 0x40292b
+      descend+0x4b -> 0x402910 descend+0x30
     sometimes: true

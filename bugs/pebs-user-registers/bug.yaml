@@ -37,5 +37,5 @@ symptoms:
     needs: >-
       event.precise and name in event.user_registers and name not in ('ip', 'cs') and not
       event.intr_registers
-    example: "a precise counter: user register ax: expected 0x700, got 0x2"
+    example: "a precise counter: user register ax: expected 0xcb6751c5, got 0x0"
     sometimes: true

@@ -45,5 +45,6 @@ symptoms:
     needs: >-
       name in (precise := {other.name: other.period for other in events if other.precise_ip}) and
       max(least - got, got - most) <= 2 * precise[name]
-    example: "the read value of cycles:pp grew by 0, and by the CPU's log it grew by 5 to 9"
+    example: >-
+      the read value of cycles:upp grew by 24763, and by the CPU's log it grew by 50001 to 50041
     sometimes: true

@@ -32,5 +32,5 @@ symptoms:
     where: left <= 8 * 127 and left % 8 == 0
     needs: "'CALLCHAIN' in event.fields and scenario.does(['bpf_get_stack'], [event])"
     example: >-
-      a clock: malformed record of type 9 and 96 bytes: 24 bytes are left over after its last field
+      a clock: malformed record of type 9 and 128 bytes: 24 bytes are left over after its last field
     sometimes: true

@@ -43,7 +43,7 @@ qemu:
     sapphire-rapids:
       model: SapphireRapids-TCG
       has: [pmu, exact-counts, precise, adaptive-pebs, precise-branches, precise-vectors,
-            branch-stack, branch-types, call-stack, debug-stops-branches,
+            late-unmask, branch-stack, branch-types, call-stack, debug-stops-branches,
             avx, simd-samples, shadow-stack, ibt, tsc]
       branches: 32
     skylake:

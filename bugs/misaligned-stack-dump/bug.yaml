@@ -33,3 +33,9 @@ symptoms:
     needs: any(event.stack_bytes for event in scenario.events)
     example: "kernel fault: WARNING: kernel/events/core.c:9011 at perf_prepare_header+0x3c/0x41"
     sometimes: true
+  - checks: [verify]
+    message: "kernel fault: WARNING: {:text} perf_prepare_header+{}/{}, CPU#{}: {:word}/{}"
+    example: >-
+      kernel fault: WARNING: kernel/events/core.c:9011 at perf_prepare_header+0x3c/0x41, CPU#1:
+      exe/43
+    sometimes: true

@@ -18,6 +18,7 @@ SCRIPTS = {
     "cgroup-enable-time": "mkdir c; mount -t cgroup -o perf_event none c; mkdir c/new; ./r c/new"
 }
 WARNS_IN = {
+    "amd-warns-of-a-throttled-sibling": "amd_pmu_v2_handle_irq",
     "arm64-dead-frame": "arch_stack_walk",
     "call-stack-data-freed-twice": "refcount_warn_saturate",
     "clock-throttles-a-running-pmu": "x86_pmu_stop",

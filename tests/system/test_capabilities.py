@@ -13,6 +13,8 @@ from harness.vm.boot import boot_spec
 from harness.vm.machine import VirtualMachine
 from harness.vm.real_cpu import probe_cpu
 
+# The emulated CPU has these, although the target's file does not offer them to checks.
+UNCLAIMED = {"stock": {"tsc"}, "sve-pauth": {"shadow-stack"}}
 CPUS = [
     pytest.param(name, cpu, marks=[] if cpu in ("default", "zen4") else pytest.mark.slow)
     for name in ("x86-cet", "arm64")
@@ -29,8 +31,8 @@ def test_a_probe_finds_what_the_targets_file_says(target, cpu, tmp_path):
         found = probe_cpu(lambda argv: ssh.run(argv, timeout=60).stdout)
     declared = artifacts.target.cpu(cpu)
     assert not found.unknown & {"pmu", "precise", "branch-stack", "shadow-stack"}
-    # A file need not claim a time stamp counter that is there.
-    assert found.has - {"tsc"} == declared.has - found.unknown - {"exact-counts", "tsc"}
+    there = declared.has | UNCLAIMED.get(cpu, set())
+    assert found.has == there - found.unknown - {"exact-counts"}
     assert found.branches == (declared.branches if "branch-stack" in declared.has else 0)
 
 

@@ -20,4 +20,4 @@ cause: |
 symptoms:
   - checks: [test_kernel_callchain_of_a_tracepoint]
     message: "kernel callchain has {:word} twice at its top"
-    example: "kernel callchain has __set_task_comm+0x67 twice at its top"
+    example: "kernel callchain has __traceiter_task_rename+0x40 twice at its top"

@@ -147,5 +147,5 @@ def test_the_topics_pass_on_a_neighbour(lose):
     results = make("test-x86-cet", "linux", LINUX.version, "KNOWN=upstream")
     assert results["inputs"]["kernel"]["release"].startswith(LINUX.version)
     # This bug is the release's own.
-    excused = [t["name"] for t in results["tests"] if t["status"] == "xfail" and t.get("known")]
+    excused = [t["name"] for t in results["tests"] if "second-refresh" in t["bugs"]]
     assert {name.partition("[")[0] for name in excused} == {"test_refresh_allows_so_many_overflows"}

@@ -57,7 +57,7 @@ def test_debians_kernel_is_green_with_the_upstream_list(perfproof, debian, resul
         "test_kernel_callchain_of_an_interrupt",
         "test_random_program_against_the_cpu",
     } <= passed
-    assert any(test["status"] == "xfail" and test["known"] for test in tests.values())
+    assert any("skid-shows-the-kernel" in test["bugs"] for test in tests.values())
     skips = {test["message"] for test in tests.values() if test["status"] == "skip"}
     assert "this kernel has no intel_pmu_drain_arch_pebs()" in skips
     assert all(reason.startswith("this kernel has no ") for reason in skips)

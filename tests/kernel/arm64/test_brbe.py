@@ -176,6 +176,7 @@ def test_events_with_other_filters_get_their_own_branches(guest):
             return None
 
         samples, periods = ring.samples(), event.count() // event.attr.sample_period
-        assert_value("the number of samples", len(samples), Between(periods - 1, periods))
+        # An overflow is lost if its task leaves the CPU before interrupts are on again.
+        assert_value("the number of samples", len(samples), Between(0.8 * periods, periods))
         samples.where(lambda s: s.branches, at_least=5, label="code with branches on record")
         assert_each(samples, judge)

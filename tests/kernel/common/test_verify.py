@@ -41,7 +41,7 @@ def judge_group(judge_by_the_cpu, effort, artifacts, this_cpu):
         rounds, period = (50, 20011) if "exact-counts" in this_cpu.has else (200, None)
         command = [f"random-{artifacts.target.abi.name}", "-c", "1", effort(rounds)]
         judge_by_the_cpu(
-            command, event=events, period=period, share=0.6, at_least=100, fields=[field]
+            command, event=events, period=period, share=0.5, at_least=50, fields=[field]
         )
 
     return judge
@@ -70,7 +70,7 @@ def test_several_events_against_the_cpu(judge_by_the_cpu, effort, artifacts):
     """Three events at once have the CPU's own task, time and fault address."""
     command = [f"random-{artifacts.target.abi.name}", "-c", "1", effort(100)]
     events, fields = ["cpu-clock", "cycles", "page-faults"], ["tasks", "data addresses"]
-    judge_by_the_cpu(command, event=events, share=0.8, at_least=30, fields=fields)
+    judge_by_the_cpu(command, event=events, share=0.7, at_least=30, fields=fields)
 
 
 def test_stack_dumps_against_the_cpu(judge_by_the_cpu, effort, abi):

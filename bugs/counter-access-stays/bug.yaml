@@ -14,6 +14,7 @@ upstream:
 effect: |
   After a task with a user-readable counter has run on a CPU, a task with no event at all can read
   that CPU's counters, which still hold the first task's counts. It should get `SIGILL`.
+  So can the first task, once it has closed its event.
 cause: |
   Only `armv8pmu_start()` takes the access away, and `armpmu_enable()` does not call it when no
   counter is in use.
@@ -21,3 +22,6 @@ symptoms:
   - checks: [test_only_a_task_with_an_event_may_read_a_counter]
     message: "in another task on that CPU: expected EFAULT, got OK"
     example: "in another task on that CPU: expected EFAULT, got OK"
+  - checks: [test_only_a_task_with_an_event_may_read_a_counter]
+    message: "after the event: expected EFAULT, got OK"
+    example: "after the event: expected EFAULT, got OK"

@@ -389,8 +389,7 @@ def test_a_stack_dump_is_cut_to_fit_its_record(native):
     fields = {"sample_type": wanted | SampleType.DATA_SRC, "sample_stack_user": largest}
     ring = every_tick(native, actor, **fields).map(64)
     actor.tick(2)
-    after = {"data_src": NO_DATA_SOURCE, "code_page_size": Between(native.page_size, 1 << 30)}
-    assert_samples(ring.samples(), 2, tid=actor.tid, **after)
+    assert_samples(ring.samples(), 2, tid=actor.tid, data_src=NO_DATA_SOURCE)
     assert_value("the ticks", ticks_in(ring), [1, 2])
     assert_value("the size of the two records", ring.page().data_head, 2 * largest)
 

@@ -16,7 +16,8 @@ int main(int argc, char **argv)
 		     .disabled = 1, .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED);
 	start = now(CLOCK_MONOTONIC);
 	TRY(ioctl(event, PERF_EVENT_IOC_ENABLE, 0));
-	usleep(1000);
+	/* Long enough for a task switch, also on a slow machine. */
+	usleep(50000);
 	enabled = read_word(event, 1);
 	return verdict("time_enabled", enabled, 0, 1.02 * (now(CLOCK_MONOTONIC) - start));
 }

@@ -13,7 +13,14 @@ from harness.inputs.targets.cpus import choose_cpu
 pytestmark = pytest.mark.slow
 
 BUGS = [bug for bug in load_bugs().values() if (bug.folder / "reproducer.c").exists()]
-ABIS = {"compat-set-output": "i386"}
+# Any architecture has these bugs, but their programs are for x86.
+ON_X86 = {
+    "exit-stalls-a-ring",
+    "misaligned-stack-dump",
+    "sample-while-a-group-grows",
+    "two-cpus-write-one-ring",
+}
+ABIS = {"compat-set-output": "arm32"}
 SCRIPTS = {
     "cgroup-enable-time": "mkdir c; mount -t cgroup -o perf_event none c; mkdir c/new; ./r c/new"
 }
@@ -29,7 +36,9 @@ WARNS_IN = {
 
 @pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.id)
 def test_a_reproducer_shows_its_bug(perfproof, tmp_path, bug):
-    target = load_target(next(iter(bug.scope.targets), "x86-cet"))
+    target = load_target(
+        "x86-cet" if bug.id in ON_X86 or bug.scope.targets == ("x86-cet",) else "arm64"
+    )
     cpu = choose_cpu(target.cpu_entries, "default", bug.scope.has, bug.scope.lacks)
     compiler = load_abi(ABIS.get(bug.id, target.abi.name)).prefix + "gcc"
     source, program = bug.folder / "reproducer.c", tmp_path / "r"

@@ -21,4 +21,13 @@ cause: |
   files. It then saves the address of its own frame, which the next call overwrites. The unwinder
   takes two saved registers for a frame record, and warns if both are 0. This is read from the
   disassembly; no fix has been tried.
-symptoms: []
+symptoms:
+  - checks: [perf timechart tests]
+    message: >-
+      kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:{} at arch_stack_walk+{}/{}, CPU#{}:
+      {:text}
+    needs: "'CONFIG_CC_OPTIMIZE_FOR_SIZE' in features"
+    example: >-
+      kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:211 at arch_stack_walk+0x1f4/0x2dc,
+      CPU#1: swapper/1/0
+    sometimes: true

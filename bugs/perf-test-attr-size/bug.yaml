@@ -13,4 +13,9 @@ effect: |
 cause: |
   Its files expect a `perf_event_attr` of 176 bytes, as the kernel's header has it. The copy in
   `tools/include/`, which perf is built with, has 144.
-symptoms: []
+symptoms:
+  # The test stops at its first file, whichever that is, and compares in both directions.
+  - checks: [Perf attribute expectations test]
+    message: "FAILED '/opt/perf/tests/shell/attr/{:word}' - match failure"
+    needs: "'expected size=176, got 144' in output or 'expected size=144, got 176' in output"
+    example: "FAILED '/opt/perf/tests/shell/attr/test-stat-no-inherit' - match failure"

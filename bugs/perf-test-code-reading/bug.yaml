@@ -14,4 +14,9 @@ effect: |
 cause: |
   A user-only sample that skids into the kernel has an IP of 0, and the test requires a mapping
   for every IP. Whether one skids is chance.
-symptoms: []
+symptoms:
+  - checks: [Object code reading]
+    message: thread__find_map failed
+    needs: "output[-2:] == ['Reading object code for memory address: 0', 'thread__find_map failed']"
+    example: thread__find_map failed
+    sometimes: true

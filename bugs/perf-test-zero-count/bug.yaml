@@ -13,4 +13,9 @@ effect: |
 cause: |
   One part sees no context switch in a run of `true`, and requires none in the next run. That is
   chance.
-symptoms: []
+symptoms:
+  - checks: [perf stat tests]
+    message: "Hide zero events stat test [Failed - zero event {event:word} was not hidden]"
+    where: event in ("context-switches", "cpu-migrations")
+    example: Hide zero events stat test [Failed - zero event context-switches was not hidden]
+    sometimes: true

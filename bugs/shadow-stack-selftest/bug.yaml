@@ -18,6 +18,9 @@ cause: |
   `mm/userfaultfd.c` refuses `VM_SHADOW_STACK`. On a kernel without that refusal, all 12 parts
   pass.
 symptoms:
+  - checks: ["x86/test_shadow_stack_64[Userfaultfd test]"]
+    message: "[FAIL]\tUserfaultfd test"
+    example: "[FAIL]\tUserfaultfd test"
   - checks: [test_shadow_stack_selftest]
     message: "the selftest fails at: Userfaultfd test"
     example: "the selftest fails at: Userfaultfd test"

@@ -20,3 +20,10 @@ symptoms:
   - checks: ["test_sigtrap_comes_before_the_task_goes_on[*watchpoint]"]
     message: "the ticks that trapped: expected [2, 4, 6], got [2, 3, 4, 5, 6]"
     example: "the ticks that trapped: expected [2, 4, 6], got [2, 3, 4, 5, 6]"
+  - checks:
+      - perf_events/sigtrap_threads[sigtrap_threads.enable_event]
+      - perf_events/sigtrap_threads[sigtrap_threads.modify_and_enable_event]
+      - perf_events/sigtrap_threads[sigtrap_threads.signal_stress]
+      - perf_events/sigtrap_threads[sigtrap_threads.signal_stress_with_disable]
+    message: "{:word}: Test terminated by timeout"
+    example: "signal_stress: Test terminated by timeout"

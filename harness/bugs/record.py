@@ -121,7 +121,8 @@ def read_wrong_value(node: Node) -> WrongValue:
     except ValueError as error:
         raise node["message"].error(str(error)) from None
     where, needs = (_expression(node.optional(key)) for key in ("where", "needs"))
-    return WrongValue(message, where, needs, node["example"].text().strip())
+    example = node["example"] if "{" in message.text else node.optional("example")
+    return WrongValue(message, where, needs, example.text().strip() or message.text)
 
 
 def _expression(node: Node) -> CodeType | None:

@@ -1,17 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# Why cases of --suite kselftests do not pass. docs/tools.md describes the keys.
+# Why --suite kselftests cannot judge some cases. docs/tools.md describes the keys.
 format: 1
-explained:
-  - cases: [perf_events/mmap]
-    symptom: No AUX event found
-    limit: no emulated CPU has a trace unit
-  - cases: [perf_events/sigtrap_threads]
-    only_with: CONFIG_ARM64
-    symptom: Test terminated by timeout
-    bug: On arm64, a watchpoint fires again after its signal
-  - cases: ["x86/test_shadow_stack_64[Userfaultfd test]"]
-    symptom: '^\[FAIL\]\tUserfaultfd test'
-    bug: The shadow stack selftest cannot pass
-  - cases: ["x86/test_shadow_stack_64[Userfaultfd unavailable.]"]
-    symptom: Userfaultfd unavailable
+limits:
+  - checks: ["perf_events/mmap[perf_mmap.aux.*]"]
+    message: SKIP      No AUX event found.
+    reason: no emulated CPU has a trace unit
+  - checks: ["x86/test_shadow_stack_64[Userfaultfd unavailable.]"]
+    message: "[SKIP]\tUserfaultfd unavailable."
     without: [CONFIG_USERFAULTFD]

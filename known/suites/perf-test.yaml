@@ -1,66 +1,95 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# Why cases of --suite perf-test fail. docs/tools.md describes the keys.
+# Why --suite perf-test cannot judge some cases. docs/tools.md describes the keys.
 format: 1
-explained:
+limits:
   # What the kernel was built without.
-  - cases:
-      - Parse event definition strings[Test event parsing]
-      - "syscalls:sys_enter_openat event fields"
-      - mmap interface tests[Read samples using the mmap interface]
-      - perf trace exit race
-    symptom: "syscalls:\\*|evsel__newtp$|evsel__new\\(sys_enter_|syscalls/sys_enter_exit_group not found"
-    without: [CONFIG_FTRACE_SYSCALLS]
-  - cases: [perf trace record and replay, perf trace summary, perf timechart tests]
-    symptom: cannot find \*nanosleep syscall|cannot find enough pattern|IO-only test \[Failed
-    without: [CONFIG_FTRACE_SYSCALLS]
-  - cases: [perf ftrace tests]
-    symptom: ftrace is not supported on this system
+  - checks: ["Parse event definition strings[Test event parsing]"]
+    message: "Event test failure: test {} 'syscalls:{event:word}'"
+    where: event in ("*", "*:u")
+    example: "Event test failure: test 1 'syscalls:*'"
+    without: &syscalls [CONFIG_FTRACE_SYSCALLS]
+  - checks: ["syscalls:sys_enter_openat event fields"]
+    message: "test__syscall_openat_tp_fields: evsel__newtp"
+    without: *syscalls
+  - checks: ["mmap interface tests[Read samples using the mmap interface]"]
+    message: evsel__new(sys_enter_getsid)
+    without: *syscalls
+  - checks: [perf trace exit race]
+    message: "event syntax error: 'syscalls:sys_enter_exit_group'"
+    without: *syscalls
+  - checks: [perf trace record and replay]
+    message: "Failed: cannot find *nanosleep syscall"
+    without: *syscalls
+  - checks: [perf trace summary]
+    message: 'Error: cannot find enough pattern ^\s*(open|read|close).*[0-9]+%$ in the output'
+    without: *syscalls
+  - checks: [perf timechart tests]
+    message: "perf timechart IO-only test [Failed: perf timechart command failed]"
+    without: *syscalls
+  - checks: [perf ftrace tests]
+    message: ftrace is not supported on this system
     without: [CONFIG_FUNCTION_TRACER]
-  - cases: [daemon operations]
-    symptom: "^FAILED: Timeout waiting for daemon to ping"
+  - checks: [daemon operations]
+    message: "FAILED: Timeout waiting for daemon to ping"
     without: [CONFIG_UNIX, CONFIG_SIGNALFD, CONFIG_INOTIFY_USER]
-  - cases: [perftool-testsuite_probe]
-    symptom: "test_basic :: testcase skipped"
+  - checks: [perftool-testsuite_probe]
+    message: "[ SKIP ] ## perf_probe :: test_basic :: testcase skipped"
     without: [CONFIG_DEBUG_FS]
-  - cases: [perf record tests]
-    symptom: Cgroup sampling \[Failed missing output\]
+  - checks: [perf record tests]
+    message: Cgroup sampling [Failed missing output]
     without: [CONFIG_FHANDLE]
 
   # What our perf, our guest or our CPUs lack.
-  - cases: ["'import perf' in python", perf script task-analyzer tests]
-    symptom: "No module named 'perf'|^FAIL: \""
-    limit: this perf has no Python
-  - cases: [perf record tests]
-    symptom: Uid sampling \[Failed to record\]
-    limit: this perf has no BPF, which --uid needs
-  - cases: [perf record tests]
-    symptom: Leader sampling \[Failed inconsistent cycles count\]
+  - checks: ["'import perf' in python"]
+    message: "ModuleNotFoundError: No module named 'perf'"
+    reason: &python this perf has no Python
+  - checks: [perf script task-analyzer tests]
+    message: 'FAIL: "{:text}" Error message: "{:text}"'
+    needs: output[0] == "Please specify a valid report script(see 'perf script -l' for listing)"
+    example: 'FAIL: "invocation of perf script report task-analyzer command failed" Error message: ""'
+    reason: *python
+  - checks: [perf record tests]
+    message: Uid sampling [Failed to record]
+    reason: this perf has no BPF, which --uid needs
+  - checks: [perf record tests]
+    message: Leader sampling [Failed inconsistent cycles count]
     without: [exact-counts]
-    limit: this CPU's cycles are the host's time, so two counters of them differ
-  - cases: [perf c2c tests, perf data type profiling tests, Test data symbol]
-    symptom: "\\[Failed: (report failed|missing target data type)\\]|^Recording workload"
-    limit: no emulated CPU samples loads and stores
-  - cases: [perf trace enum augmentation tests, perf trace BTF general tests]
-    symptom: 'timer:hrtimer_start\(.* mode: \d+,|renameat2?\(\w+, 0x'
-    limit: this perf has no BPF, which it needs to decode arguments
-  - cases: [perf top tests]
-    symptom: Basic perf top test \[Failed. test_loop symbol not found\]
-    limit: the script attaches after 0.1 s, when an emulated workload may not have its thread yet
-  - cases: [perftool-testsuite_probe]
-    symptom: "test_adding_kernel (:: (listing added probe :: perf probe -l|wildcard adding support|non-existing variable)|SUMMARY)"
-    limit: the guest has no vmlinux, which three parts need
-
-  # docs/findings.md describes these.
-  - cases: [Object code reading]
-    symptom: "memory address: 0\\nthread__find_map failed"
-    bug: The test does not expect a user-only sample to skid into the kernel
-  - cases: [Perf attribute expectations test]
-    symptom: "^expected size=176, got 144$|- match failure$"
-    bug: The test expects a larger perf_event_attr than perf's copy of the header has
-  - cases: [perf stat tests]
-    symptom: \[Failed - zero event \S+ was not hidden\]
-    bug: The test expects a count that was 0 in one run to be 0 in the next
-  - cases: [perf timechart tests]
-    symptom: "^kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:\\d+ at arch_stack_walk"
-    only_with: CONFIG_CC_OPTIMIZE_FOR_SIZE
-    bug: On arm64, a tracepoint's callchain can start in a dead frame
+    reason: this CPU's cycles are the host's time, so two counters of them differ
+  - checks: [perf c2c tests]
+    message: "c2c record and report test [Failed: report failed]"
+    reason: &memory no emulated CPU samples loads and stores
+  - checks: [perf data type profiling tests]
+    message: "{mode:word} annotate [Failed: missing target data type]"
+    where: mode in ("Basic", "Pipe")
+    example: "Basic annotate [Failed: missing target data type]"
+    reason: *memory
+  # This script gives no reason, so all that it prints counts.
+  - checks: [Test data symbol]
+    message: Recording workload...
+    needs: output[-2:] == ["Recording workload...", "Cleaning up files..."]
+    reason: *memory
+  - checks: [perf top tests]
+    message: "Basic perf top test [Failed: test_loop symbol not found]"
+    reason: the script attaches after 0.1 s, when an emulated workload may not have its thread yet
+  # The examples from here on are written after the scripts. The default kernel does not get so far.
+  - checks: [perf trace enum augmentation tests]
+    message: "{:text} timer:hrtimer_start({:text} mode: {},{:text})"
+    example: "0.000 sh/90 timer:hrtimer_start(hrtimer: 0xffff0000, mode: 10, was_armed: 0)"
+    reason: &arguments this perf has no BPF, which it needs to decode arguments
+  - checks: [perf trace BTF general tests]
+    message: "mv/{} {call:word}({:word}, 0x{:text}"
+    where: call in ("renameat", "renameat2")
+    example: "mv/90 renameat2(CWD, 0x7ffd0000, CWD, 0x7ffd0010, NOREPLACE) = 0"
+    reason: *arguments
+  - checks: [perftool-testsuite_probe]
+    message: "-- [ FAIL ] -- perf_probe :: test_adding_kernel :: {part:text} ({:text})"
+    where: >-
+      part in ("listing added probe :: perf probe -l", "wildcard adding support",
+      "non-existing variable")
+    example: "-- [ FAIL ] -- perf_probe :: test_adding_kernel :: non-existing variable (command exitcode)"
+    reason: &vmlinux the guest has no vmlinux, which three parts need
+  - checks: [perftool-testsuite_probe]
+    message: "[ FAIL ] ## perf_probe :: test_adding_kernel SUMMARY :: {failures} failures found"
+    where: failures <= 3
+    example: "[ FAIL ] ## perf_probe :: test_adding_kernel SUMMARY :: 3 failures found"
+    reason: *vmlinux

@@ -4,7 +4,6 @@
 import pytest
 
 from harness.suite.outside import kselftests, perf_test
-from harness.suite.outside.explained import explain, read_explanations
 
 
 def brief(outcomes):
@@ -42,19 +41,3 @@ def test_each_part_of_a_perf_test_has_its_own_result_and_reason():
         ("skip", "no such PMU"),
         ("fail", "perf test ended without a result for it"),
     ]
-
-
-def test_an_explanation_does_not_cover_another_part_of_the_script():
-    known, uid = read_explanations("perf-test"), "Uid sampling [Failed to record]\n"
-    assert [each.status for each in explain(known, "perf record tests", uid, set())] == ["skip"]
-    assert explain(known, "perf record tests", f"{uid}Callgraph [Failed]\n", set()) == []
-    assert explain(known, "perf stat tests", uid, set()) == []
-
-
-def test_an_explanation_holds_only_for_the_config_that_it_names():
-    known, said = read_explanations("perf-test"), "ftrace is not supported on this system"
-    assert explain(known, "perf ftrace tests", said, set())
-    assert not explain(known, "perf ftrace tests", said, {"CONFIG_FUNCTION_TRACER"})
-    known, said = read_explanations("kselftests"), "# a: Test terminated by timeout"
-    assert explain(known, "perf_events/sigtrap_threads[a]", said, {"CONFIG_ARM64"})
-    assert not explain(known, "perf_events/sigtrap_threads[a]", said, {"CONFIG_X86_64"})

@@ -7,27 +7,29 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
+from harness.bugs.matcher import read_known
 from harness.build.artifacts import Artifacts
+from harness.build.fixes import subject_of
 from harness.core.errors import InputError
 from harness.core.process import cores, raise_if_cancelled, side_by_side
 from harness.core.text import plain
 from harness.guest.needs import usable_cpu
+from harness.inputs.kconfig import read_config
 from harness.inputs.request import RunRequest
 from harness.inputs.targets.cpus import choose_cpu
-from harness.report.known import read_known
 from harness.report.terminal import details, headline, summary
 from harness.results.folder import keep_config
 from harness.results.results_file import write_results
 from harness.results.runs import FAILING
 from harness.results.schema import CheckResult, RunResult
-from harness.suite.outside.explained import read_explanations
 from harness.suite.outside.kselftests import Kselftests
 from harness.suite.outside.perf_test import PerfTest
 from harness.suite.outside.runner import Runner
 from harness.suite.outside.suite import Check, Suite
+from harness.suite.outside.verdict import Judge, read_limits
 
 _SUITES: dict[str, Callable[[Artifacts], Suite]] = {"perf-test": PerfTest, "kselftests": Kselftests}
 # Each has a guest of up to 2 GiB.
@@ -36,14 +38,20 @@ _MOST_JOBS = 4
 
 def run_outside_suite(request: RunRequest, artifacts: Artifacts, out: Path) -> RunResult:
     assert request.suite
-    explanations = read_explanations(request.suite)
+    known, limits = read_known(request.known), read_limits(request.suite)
+    options = {name for name, on in read_config(artifacts.config).items() if on == "y"}
     suite = _SUITES[request.suite](artifacts)
     keep_config(artifacts.config, out)
-    tally = _Tally(request, artifacts, out)
+    tally = _Tally(request, artifacts, out, known.as_inputs(subject_of(artifacts, request.cpu)))
+
+    @cache
+    def judge_on(cpu: str) -> Judge:
+        features = options | artifacts.target.cpu(cpu).has
+        return Judge(known.on(subject_of(artifacts, cpu)), limits, features)
 
     def runner(number: int) -> contextlib.closing[Runner]:
         console = out / ("console" if number == 0 else f"console-{number}")
-        return contextlib.closing(Runner(suite, explanations, request, artifacts, console))
+        return contextlib.closing(Runner(suite, judge_on, request, artifacts, console))
 
     def work(job: Runner) -> None:
         for check, cpu in waiting:
@@ -65,10 +73,11 @@ def run_outside_suite(request: RunRequest, artifacts: Artifacts, out: Path) -> R
 
 
 class _Tally:
-    def __init__(self, request: RunRequest, artifacts: Artifacts, out: Path) -> None:
+    def __init__(
+        self, request: RunRequest, artifacts: Artifacts, out: Path, known: dict[str, object]
+    ) -> None:
         self._request, self._artifacts, self._out = request, artifacts, out
-        self._known = read_known(request.known)
-        inputs = artifacts.identity() | {"cpu": request.cpu, "suite": request.suite}
+        inputs = artifacts.identity() | {"cpu": request.cpu, "suite": request.suite} | known
         now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         self._result = RunResult(inputs | request.machine_changes(), started=now)
         self._started, self._lock = time.monotonic(), threading.Lock()
@@ -97,8 +106,6 @@ class _Tally:
         return planned
 
     def add(self, check: Check, cases: list[CheckResult]) -> None:
-        target, release = self._artifacts.target.name, self._artifacts.release
-        cases = [self._known.applied_to_case(target, release, case) for case in cases]
         with self._lock:
             self._cases[check.name] = cases
             self._result.tests = [case for cases in self._cases.values() for case in cases]

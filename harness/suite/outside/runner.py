@@ -5,7 +5,7 @@ import io
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,14 +14,13 @@ from harness.core.errors import KernelError, PerfproofError
 from harness.core.process import command_line
 from harness.core.store import digest
 from harness.guest.guest import CommandFailed, Evidence, Guest
-from harness.inputs.kconfig import read_config
 from harness.inputs.options import MACHINE_FIELDS
 from harness.inputs.request import RunRequest
 from harness.results.schema import CheckResult
-from harness.suite.outside.explained import Explanation, explain
 from harness.suite.outside.suite import Check, Outcome, Suite
+from harness.suite.outside.verdict import Judge
 from harness.suite.pool import GuestPool
-from harness.vm.kernel_log import DidNotBoot, KernelFault
+from harness.vm.kernel_log import DidNotBoot
 
 _TIMEOUT = 900
 
@@ -32,16 +31,15 @@ class Runner:
     def __init__(
         self,
         suite: Suite,
-        explanations: Sequence[Explanation],
+        judge_on: Callable[[str], Judge],
         request: RunRequest,
         artifacts: Artifacts,
         console: Path,
     ) -> None:
-        self._suite, self._explanations = suite, explanations
+        self._suite, self._judge_on = suite, judge_on
         self._request, self._artifacts, self._out = request, artifacts, console.parent
         restore = request.guests == "restored"
         self._pool = GuestPool(artifacts, console, None, restore, request=suite.with_room(request))
-        self._options = {name for name, on in read_config(artifacts.config).items() if on == "y"}
         self._furnished: dict[str, Guest] = {}
 
     def guest(self, cpu: str, evidence: Evidence | None = None) -> Guest:
@@ -54,7 +52,7 @@ class Runner:
     def run(self, check: Check, cpu: str) -> list[CheckResult]:
         folder = re.sub(r"[^\w.-]+", "_", check.name)[:100].strip("_")
         evidence = Evidence(self._out / "checks" / f"{folder}-{digest(check.name)[:4]}")
-        options = self._request.arguments([*MACHINE_FIELDS, "suite"])
+        options = self._request.arguments([*MACHINE_FIELDS, "suite", "known"])
         repeat = ["perfproof", "test", self._request.target, *options, "--check", check.name]
         whole = CheckResult(
             check.name,
@@ -63,6 +61,7 @@ class Runner:
             repeat=command_line(repeat),
             description=check.description,
             stage="check",
+            cpu=cpu,
         )
         output, started = io.BytesIO(), time.monotonic()
         try:
@@ -87,34 +86,23 @@ class Runner:
 
     def _case(self, whole: CheckResult, outcome: Outcome, cpu: str) -> CheckResult:
         name = f"{whole.name}[{outcome.case}]" if outcome.case else whole.name
-        if outcome.status == "pass":
-            return replace(whole, name=name, status="pass")
-        said = f"the test {'fails' if outcome.status == 'fail' else 'skips'}: {outcome.reason}"
+        said = f"the test {outcome.status}s: {outcome.reason}" if outcome.status != "pass" else ""
         case = replace(whole, name=name, status=outcome.status, message=said)
+        judge = self._judge_on(cpu)
+        judged = judge.of_output(case, outcome.output)
         may_skip = self._suite.skips_are_usual or not self._artifacts.choice.has_every_feature
-        if explained := self._explained(case, outcome.output, cpu):
-            return explained
-        if case.status == "skip" and not may_skip:
-            case.status, case.message = "fail", f"no check may skip on the pinned kernel: {said}"
-        return case
+        if judged == case and case.status == "skip" and not may_skip:
+            message = f"no check may skip on the pinned kernel: {said}"
+            return judge.bugs.applied_to(replace(case, status="fail", message=message))
+        return judged
 
     def _broken_off(self, whole: CheckResult, error: Exception, cpu: str) -> CheckResult:
         case = replace(whole, message=str(error))
-        case.status = "fail" if isinstance(error, KernelError) else "error"
+        if not isinstance(error, KernelError):
+            return replace(case, status="error")
         if isinstance(error, DidNotBoot):
-            case.stage = "boot"
-        elif isinstance(error, KernelFault):
-            return self._explained(case, error.summary, cpu) or case
-        return case
-
-    def _explained(self, case: CheckResult, output: str, cpu: str) -> CheckResult | None:
-        features = self._options | self._artifacts.target.cpu(cpu).has
-        if not (fitting := explain(self._explanations, case.name, output, features)):
-            return None
-        message = f"{'; '.join(each.reason for each in fitting)}\n{case.message}"
-        if any(each.status == "xfail" for each in fitting):
-            return replace(case, status="xfail", message=message)
-        return replace(case, status="skip", message=f"not judged: {message}")
+            return replace(case, stage="boot")
+        return self._judge_on(cpu).of_fault(case)
 
 
 def _run(guest: Guest, argv: Sequence[str], output: io.BytesIO) -> int:

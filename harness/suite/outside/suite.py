@@ -12,9 +12,9 @@ from harness.inputs.request import RunRequest
 Said = Literal["pass", "fail", "skip"]
 
 # How scripts and test libraries mark a line on a part that failed.
-FAILED_PART = r"\[ ?(Fail|FAIL)|^FAIL(ED)?\b|:Expected |terminated by"
+_FAILED_PART = r"\[ ?(Fail|FAIL)|^FAIL(ED)?\b|:Expected |terminated by"
 # Of a line that gives the reason, the most telling first.
-_SIGNS = {"fail": (FAILED_PART, r"(?i)\b(fail|error)"), "skip": (r"(?i)\bskip",), "pass": ()}
+_SIGNS = {"fail": (_FAILED_PART, r"(?i)\b(fail|error)"), "skip": (r"(?i)\bskip",), "pass": ()}
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,19 @@ class Suite(Protocol):
         """Never none. A command that ends early, or says nothing, has failed."""
 
 
+def lines_of(output: str) -> list[str]:
+    return list(filter(None, (line.strip(" #\t") for line in output.splitlines())))
+
+
+def failed_parts(output: str) -> list[str]:
+    sign = rf"{_FAILED_PART}|^Event test failure"
+    marked = (line for line in output.splitlines() if re.search(sign, line))
+    return list(dict.fromkeys(lines_of("\n".join(marked))))
+
+
 def complaint(output: str, status: Said) -> str:
     """The line that best says why a test failed or skipped."""
-    lines = list(filter(None, (line.strip(" #\t") for line in output.splitlines())))
+    lines = lines_of(output)
     for sign in _SIGNS[status]:
         if found := [line for line in lines if re.search(sign, line)]:
             return found[0][:300]

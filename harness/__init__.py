@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """perfproof: build Linux, boot it in QEMU, and check what perf samples, value by value.
 
-The names in `__all__` are the public API. Each is imported when it is first used, so that
-`perfproof run` stays quick.
+The names imported below are the public API, which `as` tells a type checker. Each is really
+imported when it is first used, so that `perfproof run` stays quick.
 
 PYTEST_DONT_REWRITE: the command imports this package before pytest starts.
 """
@@ -13,180 +13,104 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from harness.build.artifacts import Artifacts
-    from harness.checks.answers import assert_answers
-    from harness.checks.branches import Circuit, Edge
-    from harness.checks.chains import assert_chains, assert_reported_chains, compare_chains
-    from harness.checks.mismatch import Mismatch, Problem, assert_each, fail
-    from harness.checks.registers import assert_registers
-    from harness.checks.stack import assert_stack_dump
-    from harness.checks.values import (
-        Between,
-        Each,
-        assert_answer,
-        assert_records,
-        assert_samples,
-        assert_value,
-    )
-    from harness.commands.test import run_tests
-    from harness.core.elf import Elf, load_elf
-    from harness.core.errors import HostError, InputError, KernelError, KernelLacks, PerfproofError
-    from harness.guest.actor import AT_FDCWD, Actor, Detour
-    from harness.guest.events import PerfEvent, Ring
-    from harness.guest.guest import CommandFailed, Guest
-    from harness.guest.needs import DEFERRED_UNWIND, PERF_NAMES_REGISTERS, unmet_need
-    from harness.guest.probes import Probed, record_uprobe
-    from harness.guest.raw_events import NO_VECTORS, XMM, YMM, ZMM, event_attr
-    from harness.guest.recording import Recording
-    from harness.guest.sources import (
-        BPF_OUTPUT,
-        BRANCHES,
-        CGROUP_SWITCHES,
-        CPU_CLOCK,
-        CYCLES,
-        DUMMY,
-        EXECUTION,
-        INSTRUCTIONS,
-        MAJOR_FAULTS,
-        MIGRATIONS,
-        MINOR_FAULTS,
-        PAGE_FAULTS,
-        READS,
-        SWITCHES,
-        TASK_CLOCK,
-        WRITES,
-        Source,
-        breakpoint_at,
-    )
-    from harness.guest.stage import FIRST_TICK, Stage
-    from harness.inputs.choice import KernelChoice
-    from harness.inputs.request import RunRequest
-    from harness.inputs.targets import Target, load_target
-    from harness.results.coverage_file import ChangedCode, read_coverage
-    from harness.results.results_file import read_results
-    from harness.results.schema import CheckResult, RunResult
-    from harness.samples.holds import Hold
-    from harness.samples.model import (
-        ABI_32,
-        ABI_64,
-        ABI_NONE,
-        CONTEXT_KERNEL,
-        CONTEXT_USER,
-        Branch,
-        ReadFormat,
-        Registers,
-        Sample,
-        SampleType,
-        Vectors,
-        is_kernel_address,
-    )
-    from harness.samples.perfdata import PerfData, read_perf_data
-    from harness.samples.selection import Samples, TooFewSamples
-    from harness.samples.uapi import Attr, Ioctl, OpenFlag, UserPage
-    from harness.vm.prepare import build_request
-    from harness.witness.verification import Verification
-    from harness.witness.witness import Witnessed
-
-__all__ = [
-    "ABI_32",
-    "ABI_64",
-    "ABI_NONE",
-    "AT_FDCWD",
-    "BPF_OUTPUT",
-    "BRANCHES",
-    "CGROUP_SWITCHES",
-    "CONTEXT_KERNEL",
-    "CONTEXT_USER",
-    "CPU_CLOCK",
-    "CYCLES",
-    "DEFERRED_UNWIND",
-    "DUMMY",
-    "EXECUTION",
-    "FIRST_TICK",
-    "INSTRUCTIONS",
-    "MAJOR_FAULTS",
-    "MIGRATIONS",
-    "MINOR_FAULTS",
-    "NO_VECTORS",
-    "PAGE_FAULTS",
-    "PERF_NAMES_REGISTERS",
-    "READS",
-    "SWITCHES",
-    "TASK_CLOCK",
-    "WRITES",
-    "XMM",
-    "YMM",
-    "ZMM",
-    "Actor",
-    "Artifacts",
-    "Attr",
-    "Between",
-    "Branch",
-    "ChangedCode",
-    "CheckResult",
-    "Circuit",
-    "CommandFailed",
-    "Detour",
-    "Each",
-    "Edge",
-    "Elf",
-    "Guest",
-    "Hold",
-    "HostError",
-    "InputError",
-    "Ioctl",
-    "KernelChoice",
-    "KernelError",
-    "KernelLacks",
-    "Mismatch",
-    "OpenFlag",
-    "PerfData",
-    "PerfEvent",
-    "PerfproofError",
-    "Probed",
-    "Problem",
-    "ReadFormat",
-    "Recording",
-    "Registers",
-    "Ring",
-    "RunRequest",
-    "RunResult",
-    "Sample",
-    "SampleType",
-    "Samples",
-    "Source",
-    "Stage",
-    "Target",
-    "TooFewSamples",
-    "UserPage",
-    "Vectors",
-    "Verification",
-    "Witnessed",
-    "assert_answer",
-    "assert_answers",
-    "assert_chains",
-    "assert_each",
-    "assert_records",
-    "assert_registers",
-    "assert_reported_chains",
-    "assert_samples",
-    "assert_stack_dump",
-    "assert_value",
-    "breakpoint_at",
-    "build_request",
-    "compare_chains",
-    "event_attr",
-    "fail",
-    "is_kernel_address",
-    "load_elf",
-    "load_target",
-    "read_coverage",
-    "read_perf_data",
-    "read_results",
-    "record_uprobe",
-    "run_tests",
-    "unmet_need",
-]
+    from harness.build.artifacts import Artifacts as Artifacts
+    from harness.checks.answers import assert_answers as assert_answers
+    from harness.checks.branches import Circuit as Circuit
+    from harness.checks.branches import Edge as Edge
+    from harness.checks.chains import assert_chains as assert_chains
+    from harness.checks.chains import assert_reported_chains as assert_reported_chains
+    from harness.checks.chains import compare_chains as compare_chains
+    from harness.checks.mismatch import Mismatch as Mismatch
+    from harness.checks.mismatch import Problem as Problem
+    from harness.checks.mismatch import assert_each as assert_each
+    from harness.checks.mismatch import fail as fail
+    from harness.checks.registers import assert_registers as assert_registers
+    from harness.checks.stack import assert_stack_dump as assert_stack_dump
+    from harness.checks.values import Between as Between
+    from harness.checks.values import Each as Each
+    from harness.checks.values import assert_answer as assert_answer
+    from harness.checks.values import assert_records as assert_records
+    from harness.checks.values import assert_samples as assert_samples
+    from harness.checks.values import assert_value as assert_value
+    from harness.commands.test import run_tests as run_tests
+    from harness.core.elf import Elf as Elf
+    from harness.core.elf import load_elf as load_elf
+    from harness.core.errors import HostError as HostError
+    from harness.core.errors import InputError as InputError
+    from harness.core.errors import KernelError as KernelError
+    from harness.core.errors import KernelLacks as KernelLacks
+    from harness.core.errors import PerfproofError as PerfproofError
+    from harness.guest.actor import AT_FDCWD as AT_FDCWD
+    from harness.guest.actor import Actor as Actor
+    from harness.guest.actor import Detour as Detour
+    from harness.guest.events import PerfEvent as PerfEvent
+    from harness.guest.events import Ring as Ring
+    from harness.guest.guest import CommandFailed as CommandFailed
+    from harness.guest.guest import Guest as Guest
+    from harness.guest.needs import DEFERRED_UNWIND as DEFERRED_UNWIND
+    from harness.guest.needs import PERF_NAMES_REGISTERS as PERF_NAMES_REGISTERS
+    from harness.guest.needs import unmet_need as unmet_need
+    from harness.guest.probes import Probed as Probed
+    from harness.guest.probes import record_uprobe as record_uprobe
+    from harness.guest.raw_events import NO_VECTORS as NO_VECTORS
+    from harness.guest.raw_events import XMM as XMM
+    from harness.guest.raw_events import YMM as YMM
+    from harness.guest.raw_events import ZMM as ZMM
+    from harness.guest.raw_events import event_attr as event_attr
+    from harness.guest.recording import Recording as Recording
+    from harness.guest.sources import BPF_OUTPUT as BPF_OUTPUT
+    from harness.guest.sources import BRANCHES as BRANCHES
+    from harness.guest.sources import CGROUP_SWITCHES as CGROUP_SWITCHES
+    from harness.guest.sources import CPU_CLOCK as CPU_CLOCK
+    from harness.guest.sources import CYCLES as CYCLES
+    from harness.guest.sources import DUMMY as DUMMY
+    from harness.guest.sources import EXECUTION as EXECUTION
+    from harness.guest.sources import INSTRUCTIONS as INSTRUCTIONS
+    from harness.guest.sources import MAJOR_FAULTS as MAJOR_FAULTS
+    from harness.guest.sources import MIGRATIONS as MIGRATIONS
+    from harness.guest.sources import MINOR_FAULTS as MINOR_FAULTS
+    from harness.guest.sources import PAGE_FAULTS as PAGE_FAULTS
+    from harness.guest.sources import READS as READS
+    from harness.guest.sources import SWITCHES as SWITCHES
+    from harness.guest.sources import TASK_CLOCK as TASK_CLOCK
+    from harness.guest.sources import WRITES as WRITES
+    from harness.guest.sources import Source as Source
+    from harness.guest.sources import breakpoint_at as breakpoint_at
+    from harness.guest.stage import FIRST_TICK as FIRST_TICK
+    from harness.guest.stage import Stage as Stage
+    from harness.inputs.choice import KernelChoice as KernelChoice
+    from harness.inputs.request import RunRequest as RunRequest
+    from harness.inputs.targets import Target as Target
+    from harness.inputs.targets import load_target as load_target
+    from harness.results.coverage_file import ChangedCode as ChangedCode
+    from harness.results.coverage_file import read_coverage as read_coverage
+    from harness.results.results_file import read_results as read_results
+    from harness.results.schema import CheckResult as CheckResult
+    from harness.results.schema import RunResult as RunResult
+    from harness.samples.holds import Hold as Hold
+    from harness.samples.model import ABI_32 as ABI_32
+    from harness.samples.model import ABI_64 as ABI_64
+    from harness.samples.model import ABI_NONE as ABI_NONE
+    from harness.samples.model import CONTEXT_KERNEL as CONTEXT_KERNEL
+    from harness.samples.model import CONTEXT_USER as CONTEXT_USER
+    from harness.samples.model import Branch as Branch
+    from harness.samples.model import ReadFormat as ReadFormat
+    from harness.samples.model import Registers as Registers
+    from harness.samples.model import Sample as Sample
+    from harness.samples.model import SampleType as SampleType
+    from harness.samples.model import Vectors as Vectors
+    from harness.samples.model import is_kernel_address as is_kernel_address
+    from harness.samples.perfdata import PerfData as PerfData
+    from harness.samples.perfdata import read_perf_data as read_perf_data
+    from harness.samples.selection import Samples as Samples
+    from harness.samples.selection import TooFewSamples as TooFewSamples
+    from harness.samples.uapi import Attr as Attr
+    from harness.samples.uapi import Ioctl as Ioctl
+    from harness.samples.uapi import OpenFlag as OpenFlag
+    from harness.samples.uapi import UserPage as UserPage
+    from harness.vm.prepare import build_request as build_request
+    from harness.witness.verification import Verification as Verification
+    from harness.witness.witness import Witnessed as Witnessed
 
 
 @functools.cache
@@ -207,6 +131,8 @@ def _homes() -> dict[str, str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        if name in __all__:
+        if name == "__all__":
+            return sorted(_homes())
+        if name in _homes():
             return getattr(importlib.import_module(_homes()[name]), name)
         raise AttributeError(f"module 'harness' has no attribute '{name}'")

@@ -32,7 +32,7 @@ def reference() -> str:
     fixtures = [node for node in _module(plugin.__name__).body if _is_fixture(node)]
     lines = [_INTRODUCTION, "## Fixtures\n", *_table(map(_row, fixtures))]
     lines += ["## Markers\n", *_table(_marker_row(text) for text in plugin.MARKERS)]
-    values = {name: inspect.unwrap(getattr(harness, name)) for name in sorted(harness.__all__)}
+    values = {name: inspect.unwrap(getattr(harness, name)) for name in sorted(harness._homes())}
     lines += ["## Constants\n", *_table(_constant_rows(name for name in values if name.isupper()))]
     functions = [_definition(value) for value in values.values() if inspect.isfunction(value)]
     lines += ["## Verbs\n", _OF_VERBS, *_table(_verb_rows())]

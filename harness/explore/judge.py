@@ -81,8 +81,8 @@ class Judge:
                 self._fail(plans[0], f"samples are missing: {count} overflows have none")
         return self._outcome
 
-    def _fail(self, plan: EventPlan, text: str, rows: Sequence[Row] = ()) -> None:
-        self._add(self._excuses.applied_to(self._failure(plan, text, rows), event=plan))
+    def _fail(self, plan: EventPlan, text: str) -> None:
+        self._add(self._excuses.applied_to(self._failure(plan, text), event=plan))
 
     def _failure(self, plan: EventPlan, text: str, rows: Sequence[Row] = ()) -> Failure:
         return Failure(f"{self._kind(plan)}: {text}", tuple(rows))

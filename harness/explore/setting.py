@@ -15,7 +15,7 @@ from harness.coverage.reach import prepare_watch
 from harness.explore.generate import Palette
 from harness.explore.reproducer import SOURCES
 from harness.explore.runner import Setting
-from harness.guest.needs import drivers_of, unmet_need
+from harness.guest.needs import unmet_need, usable_cpu
 from harness.inputs.request import RunRequest
 from harness.inputs.targets.programs import Program
 from harness.vm.snapshot import with_snapshot
@@ -29,12 +29,9 @@ _LINES_AROUND = 3
 def palette_of(request: RunRequest, artifacts: Artifacts, reference: Reference) -> Palette:
     own, *others = (abi.name for abi in artifacts.target.abis)
     has_compat = not unmet_need(artifacts, config="COMPAT")
-    drivers = drivers_of(artifacts.target, request.cpu)
     return Palette(
         abis=(own, *(others if has_compat else ())),
-        capabilities=frozenset(
-            name for name in reference.cpu.has if not unmet_need(artifacts, **drivers.get(name, {}))
-        ),
+        capabilities=usable_cpu(artifacts, request.cpu).has,
         registers=tuple(reference.registers(precise=False)),
         precise_registers=tuple(reference.registers(precise=True)),
         cpus=reference.boot_spec(request).cpus,

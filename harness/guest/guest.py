@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
 
 from harness.arch import Architecture, architecture
 from harness.build.artifacts import Artifacts
@@ -29,7 +28,8 @@ from harness.samples.registers import RegisterTable, load_register_table
 from harness.samples.selection import Samples
 from harness.vm.kernel_facts import symbols_of
 from harness.vm.machine import VirtualMachine
-from harness.vm.ssh import Completed, Ssh
+from harness.vm.remote import RemoteMachine
+from harness.vm.ssh import Completed
 
 _TIMEOUT = 120
 # What a shell or perf says of a command line that it cannot use. Which registers perf knows
@@ -53,18 +53,6 @@ class CommandMisused(CommandFailed, InputError):
 def _failure(done: Completed) -> CommandFailed:
     is_misuse = _MISUSE.search(done.stderr) and b"Unknown register" not in done.stderr
     return (CommandMisused if is_misuse else CommandFailed)(str(done))
-
-
-class Machine(Protocol):
-    @property
-    def patience(self) -> float: ...
-
-    @property
-    def healthy(self) -> bool: ...
-
-    def connection(self) -> contextlib.AbstractContextManager[Ssh]: ...
-
-    def read_kernel_log(self) -> None: ...
 
 
 @dataclass
@@ -109,7 +97,9 @@ class Evidence:
 class Guest:
     """A booted machine, as the `guest` and `boot` fixtures give it."""
 
-    def __init__(self, machine: Machine, artifacts: Artifacts, evidence: Evidence) -> None:
+    def __init__(
+        self, machine: VirtualMachine | RemoteMachine, artifacts: Artifacts, evidence: Evidence
+    ) -> None:
         self.machine = machine
         self.artifacts = artifacts
         self.evidence = evidence

@@ -13,8 +13,6 @@ from harness.inputs.patches.archive import locate_patch
 from harness.inputs.patches.patch_file import Allowance
 from harness.inputs.patches.topics import load_topic, topic_names
 
-__all__ = ["KernelChoice", "Variant", "further_patches", "resolve_variant"]
-
 _OF_AN_IMAGE = ("image", "modules", "vmlinux")
 # One command judges one series, even if a new revision is mailed meanwhile.
 _located = functools.cache(locate_patch)

@@ -56,7 +56,7 @@ class State:
     flags: int
     words: bytes
     eventing_ip: int = 0
-    # Of the words, as the log names them. Without names they are in the order of a mask's bits.
+    # Of the words, as the log names them.
     names: tuple[str, ...] = ()
 
     @property
@@ -82,9 +82,8 @@ class State:
 
     def by_name(self, table: RegisterTable) -> dict[str, int]:
         """The registers that a sample can have."""
-        values = self.values
-        names = self.names or table.names(2 ** len(values) - 1)
-        return {n: value for n, value in zip(names, values, strict=True) if n in table.bits}
+        pairs = zip(self.names, self.values, strict=True)
+        return {name: value for name, value in pairs if name in table.bits}
 
 
 @dataclass(slots=True, eq=False)

@@ -15,8 +15,6 @@ from harness.samples.model import Event, Mapping, Sample, SampleType
 from harness.samples.records import BadRecord, Cursor, SampleParser
 from harness.samples.registers import RegisterTable, table_for_machine
 
-__all__ = ["Chunk", "MalformedData", "PerfData", "read_perf_data"]
-
 _MMAP, _LOST, _THROTTLE, _SAMPLE, _MMAP2, _LOST_SAMPLES, _DEFERRED = 1, 2, 5, 9, 10, 13, 22
 _BEFORE_ID = SampleType.IP | SampleType.TID | SampleType.TIME | SampleType.ADDR
 _IDS = SampleType.ID | SampleType.IDENTIFIER

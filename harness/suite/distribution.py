@@ -88,10 +88,6 @@ def job_arguments(count: int) -> list[str]:
 class Jobs(Controller):
     """For --jobs, whose output and results read as if there had been one worker."""
 
-    def __init__(self, count: int, artifacts: Artifacts, out: Path) -> None:
-        super().__init__(artifacts, out)
-        self.arguments = job_arguments(count)
-
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         # Or each check would get a line of its own when it starts, too.
         if scheduler := session.config.pluginmanager.get_plugin("dsession"):

@@ -83,7 +83,7 @@ def _start_controller(config: pytest.Config) -> None:
     give_up = functools.partial(_end, config, "the run is not complete")
     register(Collector(inputs, out, give_up, may_skip=session.may_skip), "perfproof-collector")
     if (request.jobs or 1) > 1:
-        register(Jobs(request.jobs or 1, artifacts, out))
+        register(Jobs(artifacts, out))
     elif config.pluginmanager.hasplugin("xdist"):
         register(Controller(artifacts, out))
 

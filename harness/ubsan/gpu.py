@@ -8,7 +8,6 @@ import ctypes
 import mmap
 import struct
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,9 +62,7 @@ def find_gpu() -> str:
     return "sm_{}{}".format(*digits)
 
 
-def run_on_gpu(
-    cubin: Path, launch: Launch, on_finding: Callable[[Finding], None] = lambda finding: None
-) -> GpuOutcome:
+def run_on_gpu(cubin: Path, launch: Launch) -> GpuOutcome:
     """Once in a process: after a trap, the driver refuses all that the process asks."""
     find_gpu()
     cuda = _driver()
@@ -82,9 +79,7 @@ def run_on_gpu(
     findings: list[Finding] = []
 
     def serve() -> None:
-        for finding in filter(None, map(decoder.decode, mailbox.take())):
-            findings.append(finding)
-            on_finding(finding)
+        findings.extend(filter(None, map(decoder.decode, mailbox.take())))
 
     stream, started = cuda.CUstream(0), time.monotonic()
     shape, parameters = (launch.blocks, 1, 1, launch.threads, 1, 1), (launch.argument,)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from elftools.elf.relocation import RelocationSection
-from elftools.elf.sections import NoteSection
 
 from harness.core.elf import Elf, reading_elf, segment_data
 from harness.core.errors import InputError
@@ -61,17 +60,13 @@ class Image:
                     elf, segment
                 )
             for section in elf.iter_sections():
-                if isinstance(section, NoteSection):
-                    for note in section.iter_notes():
-                        if note["n_type"] == "NT_GNU_BUILD_ID":
-                            self.id = bytes.fromhex(note["n_desc"])[:IMAGE_ID_BYTES]
-                elif isinstance(section, RelocationSection) and section.is_RELA():
+                if isinstance(section, RelocationSection) and section.is_RELA():
                     self._addends |= {
                         relocation["r_offset"]: relocation["r_addend"]
                         for relocation in section.iter_relocations()
                         if relocation["r_info_type"] == _RELATIVE.get(self.elf.machine)
                     }
-        header = self.elf.address_of_offset(0)
+        self.id, header = self.elf.build_id[:IMAGE_ID_BYTES], self.elf.address_of_offset(0)
         if len(self.id) < IMAGE_ID_BYTES or header is None:
             raise InputError(f"{path} must load its ELF header, and be linked with --build-id")
         self.header = header

@@ -13,8 +13,6 @@ from harness.inputs.kconfig import read_config
 from harness.inputs.targets import Abi, Target
 from harness.vm.machine import WORKING_FOLDER
 
-__all__ = ["WORKING_FOLDER", "command_for_guest", "files_for_guest"]
-
 # glibc opens it by name to unwind a thread, so no ELF file lists it.
 _LOADED_ON_DEMAND = "libgcc_s.so.1"
 

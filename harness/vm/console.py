@@ -40,7 +40,7 @@ class Console:
         self._recent: collections.deque[str] = collections.deque(maxlen=500)
         self._changed = threading.Condition()
         self._marks = itertools.count(1)
-        self._stopped = False
+        self.stopped = False
         # Why the log could not be written, if so.
         self.failure: OSError | None = None
         # For how long this process had just been stopped when the kernel began its report.
@@ -48,10 +48,6 @@ class Console:
         self._lines_read = 0
         self._thread = threading.Thread(target=self._watch, name="console", daemon=True)
         self._thread.start()
-
-    @property
-    def stopped(self) -> bool:
-        return self._stopped
 
     def fault(self) -> KernelFault | None:
         """The kernel's report, if it has begun one; this waits for the rest of it."""
@@ -84,7 +80,7 @@ class Console:
                 if lines_read != self._lines_read:
                     quiet, lines_read = waits(silence), self._lines_read
                 seconds = min(next(whole, 0), next(quiet, 0))
-                if self._stopped or not seconds:
+                if self.stopped or not seconds:
                     return False
                 self._changed.wait(seconds)
         return True
@@ -104,7 +100,7 @@ class Console:
             self.failure = error
         finally:
             with self._changed:
-                self._stopped = True
+                self.stopped = True
                 self._changed.notify_all()
             self._on_stop()
 

@@ -102,11 +102,10 @@ class Dialogue:
 
 
 class Ssh(abc.ABC):
+    @abc.abstractmethod
     def converse(
         self, argv: Sequence[str], timeout: float
-    ) -> contextlib.AbstractContextManager[Dialogue]:
-        """Not abstract, since a subclass that was written without it must still work."""
-        raise NotImplementedError
+    ) -> contextlib.AbstractContextManager[Dialogue]: ...
 
     @abc.abstractmethod
     def run(
@@ -202,16 +201,13 @@ class GuestSsh(Ssh):
                 channel.close()
 
     def interact(
-        self, terminal: Terminal, stdin: Callable[[], bytes], stdout: Sink, argv: Sequence[str] = ()
+        self, terminal: Terminal, stdin: Callable[[], bytes], stdout: Sink, argv: Sequence[str]
     ) -> int:
-        """A login shell or ARGV on a terminal, with no time limit. Returns its status."""
+        """ARGV on a terminal, with no time limit. Returns its status."""
         with _losing_connection():
             channel = self.transport.open_session()
             channel.get_pty(terminal.kind, *terminal.size())
-            if argv:
-                channel.exec_command(self._encoded(f"exec {shlex.join(argv)}"))
-            else:
-                channel.invoke_shell()
+            channel.exec_command(self._encoded(f"exec {shlex.join(argv)}"))
 
         def resize() -> None:
             with contextlib.suppress(*_FAILURES):

@@ -2,14 +2,10 @@
 """What the CPU's log holds of one run of `perf record`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from pathlib import Path
 from typing import BinaryIO
 
-from harness.samples.moments import Kind, Moment, Source, State
+from harness.samples.moments import Kind, Source
 from harness.witness.log_reader import Entry, LogReader, Moments
-
-__all__ = ["CpuLog", "Kind", "Moment", "State", "read_moments"]
 
 
 class CpuLog(LogReader):
@@ -55,11 +51,3 @@ class CpuLog(LogReader):
         if not self._program and number in self._openers and number in self._first_children:
             self._program = self._first_children[number]
             self.tasks[self._program].is_recorded = True
-
-
-def read_moments(path: Path, start: int, *, precise: bool) -> Iterator[Moment]:
-    """One for each PEBS record, or else for each sample that the kernel wrote."""
-    with path.open("rb") as file:
-        log = CpuLog(file, start)
-        chosen = (own for key, own in log.streams.items() if (key[1] == Source.PRECISE) == precise)
-        yield from map(log.moment_at, sorted(offset for own in chosen for offset in own.offsets))

@@ -5,7 +5,6 @@ import json
 
 import click
 
-from harness.build.artifacts import Artifacts
 from harness.commands._options import request_options
 from harness.inputs.request import RunRequest
 from harness.vm.prepare import build_request
@@ -17,13 +16,8 @@ from harness.vm.prepare import build_request
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(request: RunRequest, as_json: bool) -> None:
     """Build a target, and say where its files are."""
-    files = describe(build_request(request))
-    lines = (f"{name:8}{value}" for name, value in files.items())
-    click.echo(json.dumps(files, indent=1) if as_json else "\n".join(lines))
-
-
-def describe(artifacts: Artifacts) -> dict[str, str]:
-    return {
+    artifacts = build_request(request)
+    files = {
         "kernel": str(artifacts.kernel),
         **({"vmlinux": str(artifacts.vmlinux)} if artifacts.vmlinux else {}),
         "config": str(artifacts.config),
@@ -32,3 +26,5 @@ def describe(artifacts: Artifacts) -> dict[str, str]:
         "qemu": str(artifacts.qemu),
         "cpu": artifacts.target.cpus["default"],
     }
+    lines = (f"{name:8}{value}" for name, value in files.items())
+    click.echo(json.dumps(files, indent=1) if as_json else "\n".join(lines))

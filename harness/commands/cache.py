@@ -16,7 +16,7 @@ from harness.core.store import Store
 def command(context: click.Context) -> None:
     """Show what is in the cache, or prune it."""
     if not context.invoked_subcommand:
-        show(Store())
+        _show(Store())
 
 
 @command.command("prune")
@@ -24,7 +24,11 @@ def command(context: click.Context) -> None:
 def prune_command(size: str | None) -> None:
     """Remove what was used longest ago, but nothing that a run is using."""
     store = Store()
-    shrink(store, limit(store) if size is None else parse_size(size, "--to"))
+    wanted = limit(store) if size is None else parse_size(size, "--to")
+    removed, kept = prune(store, wanted)
+    print(f"Removed {format_size(_total(removed))}; {format_size(_total(kept))} is left.")
+    if _total(kept) > wanted:
+        print(f"Another run is using {', '.join(sorted(set(map(_kind, kept))))}")
 
 
 @command.command("limit")
@@ -36,7 +40,7 @@ def limit_command(size: str) -> None:
     click.echo(f"The limit of {store.root} is {format_size(limit(store))}")
 
 
-def show(store: Store) -> None:
+def _show(store: Store) -> None:
     items = contents(store)
     groups: dict[str, list[Item]] = defaultdict(list)
     for item in items:
@@ -46,13 +50,6 @@ def show(store: Store) -> None:
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(group[-1].last_used))
         print(f"{format_size(_total(group)):>10}  {len(group):5}  {used}  {kind}")
     print(f"{format_size(_total(items))} in {store.root}; the limit is {format_size(limit(store))}")
-
-
-def shrink(store: Store, size: int) -> None:
-    removed, kept = prune(store, size)
-    print(f"Removed {format_size(_total(removed))}; {format_size(_total(kept))} is left.")
-    if _total(kept) > size:
-        print(f"Another run is using {', '.join(sorted(set(map(_kind, kept))))}")
 
 
 def _kind(item: Item) -> str:

@@ -15,14 +15,10 @@ from harness.samples.perfdata import PerfData
 
 
 @click.command("decode")
-@click.argument("file", type=PATH)
+@click.argument("path", type=PATH, metavar="FILE")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one for each sample.")
-def command(file: Path, as_json: bool) -> None:
+def command(path: Path, as_json: bool) -> None:
     """Print the samples of a perf.data file or folder, or with - of standard input."""
-    decode(file, as_json=as_json)
-
-
-def decode(path: Path, *, as_json: bool) -> None:
     data = PerfData(Path("/dev/stdin") if str(path) == "-" else path)
     for sample in data.samples():
         if as_json:

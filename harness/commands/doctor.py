@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """perfproof doctor: what is missing, and how to get it."""
 
-from collections.abc import Sequence
-
 import click
 
 from harness.build.preflight import host_problems
@@ -15,13 +13,9 @@ from harness.inputs.targets.packages import ensure_packages, missing_packages, p
 
 @click.command("doctor")
 @click.option("--install", is_flag=True, help="First install the system packages that are missing.")
-@click.argument("targets", nargs=-1, metavar="[TARGET]...")
-def command(targets: tuple[str, ...], install: bool) -> int:
+@click.argument("names", nargs=-1, metavar="[TARGET]...")
+def command(names: tuple[str, ...], install: bool) -> int:
     """Say what this machine lacks, and how to get it."""
-    return doctor(targets, install)
-
-
-def doctor(names: Sequence[str], install: bool = False) -> int:
     targets = [load_target(name) for name in names or target_names()]
     if install:
         ensure_packages(package for target in targets for package in packages_for(target))

@@ -48,14 +48,10 @@ from harness.vm.prepare import build_request
     "--steering/--no-steering", "steers", default=True, help="Aim at the lines of --patch."
 )
 @click.option("--stop-at-first", "stops_at_first", is_flag=True, help="End at one failure.")
-def command(request: RunRequest, replay: Path | None, **how: Any) -> int:
+def command(request: RunRequest, replay: Path | None, **options: Any) -> int:
     """Try random events on a random program, and judge them by the CPU's own state."""
-    return explore_kernel(request, Exploration(**how), replay)
-
-
-def explore_kernel(request: RunRequest, how: Exploration, replay: Path | None) -> int:
     # The file may lie in the folder that is about to be cleared.
-    how = replace(how, replay=read_scenario(replay)) if replay else how
+    how = Exploration(**options, replay=read_scenario(replay) if replay else None)
     with (
         results_folder(request.out, f"explore-{request.target}", OF_A_RUN.plus(*REPORTS)) as out,
         recording_failure(request.target, request.out, request.cpu),

@@ -62,7 +62,7 @@ _USUAL_TARGETS = ("arm64", "x86-cet")
 @origin_option
 def command(
     request: RunRequest,
-    targets: tuple[str, ...],
+    targets: Sequence[str],
     baseline: Path | None,
     explore_seconds: int,
     fail_on: str,
@@ -72,20 +72,7 @@ def command(
 
     With --kernel-image, the default is the target of that image's architecture.
     """
-    return run_night(
-        request, list(dict.fromkeys(targets)), baseline, origin, fail_on, explore_seconds
-    )
-
-
-def run_night(
-    request: RunRequest,
-    targets: Sequence[str],
-    baseline: Path | None,
-    origin: str,
-    fail_on: str = "any",
-    explore_seconds: int = 0,
-) -> int:
-    """The request is put to each of TARGETS in turn, or else to each that it is for."""
+    targets = list(dict.fromkeys(targets))
     if request.sample_goal is None:
         request = replace(request, sample_goal=_LONG_RUN_SAMPLES)
     stored = baseline if baseline and not _is_source(baseline) else None

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """perfproof run: one command in a fresh guest. What a warm run does not need is imported late."""
 
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,7 +10,8 @@ import click
 from harness.commands._options import command_options, request_options
 from harness.inputs.options import MACHINE_FIELDS
 from harness.inputs.request import RunRequest
-from harness.user.command import UserCommand, run_with_our_streams
+from harness.user.command import UserCommand
+from harness.vm.machine import VirtualMachine
 from harness.vm.shortcut import Shortcut
 
 
@@ -21,13 +24,8 @@ def command(request: RunRequest, **user_command: Any) -> int:
 
     Exits with the command's status, or with 125 where there is none.
     """
-    return run_one_command(request, UserCommand(**user_command))
-
-
-def run_one_command(request: RunRequest, command: UserCommand) -> int:
-    words, files = command.for_guest(request.target)
-    if root := command.own_root(request.target):
-        request = root.with_room(request)
+    user = UserCommand(request.target, **user_command)
+    request = user.with_room(request)
     shortcut = Shortcut(request.target, request.kernel, request.cpu, request.machine_changes())
     if not (spec := shortcut.recall()):
         from harness.vm.boot import boot_spec
@@ -37,4 +35,11 @@ def run_one_command(request: RunRequest, command: UserCommand) -> int:
         artifacts = build_request(request)
         spec = with_snapshot(boot_spec(artifacts, request.cpu, request=request))
         shortcut.remember(spec, artifacts.stand_ins)
-    return run_with_our_streams(spec, words, files, command.timeout, command.fetches, root)
+    with (
+        tempfile.TemporaryDirectory(prefix="perfproof-") as folder,
+        VirtualMachine(spec, Path(folder, "console.log")) as machine,
+    ):
+        user.install(machine)
+        status = user.run_with_our_streams(machine)
+        user.finish(machine, has_failed=bool(status))
+    return status

@@ -5,7 +5,6 @@ import contextlib
 import os
 import socket
 import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,11 +25,10 @@ from harness.core.progress import say
 from harness.inputs.options import MACHINE_FIELDS
 from harness.inputs.request import RunRequest
 from harness.inputs.targets.packages import ensure_packages
-from harness.user.command import UserCommand, finish
-from harness.user.root import UserRoot
-from harness.user.streams import piped_input, writer
+from harness.user.command import UserCommand
+from harness.user.streams import writer
 from harness.vm.boot import boot_spec
-from harness.vm.machine import WORKING_FOLDER, VirtualMachine
+from harness.vm.machine import VirtualMachine
 from harness.vm.prepare import build_request
 from harness.vm.qemu import BootSpec
 from harness.vm.terminal import Terminal
@@ -52,26 +50,10 @@ def command(request: RunRequest, gdb: bool, **user_command: Any) -> int:
 
     Exits with the shell's status, or with 1 after a kernel fault.
     """
-    shell = UserCommand(["sh" if user_command["rootfs"] else "/bin/sh"], **user_command)
-    argv, files = shell.for_guest(request.target)
-    if root := shell.own_root(request.target):
-        request = root.with_room(request)
+    argv = ["sh" if user_command["rootfs"] else "/bin/sh"]
+    shell = UserCommand(request.target, argv, timeout=_A_YEAR, **user_command)
+    request = shell.with_room(request)
     artifacts = build_request(request)
-    return run_shell(
-        request, artifacts, files, gdb=gdb, argv=argv, fetches=shell.fetches, root=root
-    )
-
-
-def run_shell(
-    request: RunRequest,
-    artifacts: Artifacts,
-    files: dict[str, Path],
-    *,
-    gdb: bool,
-    argv: Sequence[str] = ("sh",),
-    fetches: Sequence[str] = (),
-    root: UserRoot | None = None,
-) -> int:
     with contextlib.ExitStack() as resources:
         folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="perfproof-")))
         spec, console = boot_spec(artifacts, request.cpu, request=request), folder / "console.log"
@@ -87,26 +69,16 @@ def run_shell(
             debugger = _debugger_command(artifacts, stub)
             notes.append(f"Attach from another terminal with:\n  {debugger}")
         machine = resources.enter_context(VirtualMachine(spec, console))
-        if root:
-            root.enter(machine)
-        with machine.connection() as ssh:
-            if files:
-                ssh.put(files, 600 * machine.patience)
-            say("\n".join(notes))
-            if os.isatty(0):
+        shell.install(machine)
+        say("\n".join(notes))
+        if os.isatty(0):
+            with machine.connection() as ssh:
                 status = ssh.interact(
-                    Terminal(0), lambda: os.read(0, 1 << 16), writer(1), [*argv, "-l"]
+                    Terminal(0), lambda: os.read(0, 1 << 16), writer(1), [*shell.words, "-l"]
                 )
-            else:
-                status = ssh.run(
-                    argv,
-                    cwd=WORKING_FOLDER,
-                    timeout=_A_YEAR,
-                    stdin=piped_input(),
-                    stdout=writer(1),
-                    stderr=writer(2),
-                ).status
-        finish(machine, fetches, has_failed=bool(status))
+        else:
+            status = shell.run_with_our_streams(machine)
+        shell.finish(machine, has_failed=bool(status))
     return status
 
 

@@ -4,7 +4,7 @@
 import signal
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,7 +16,6 @@ from harness.core.progress import say
 from harness.core.store import Store
 from harness.core.text import printable
 from harness.core.textfile import read_bytes
-from harness.inputs.choice import KernelChoice
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import Abi, Target, load_abi, load_target, target_names
 from harness.inputs.targets.packages import ensure_packages
@@ -30,7 +29,7 @@ from harness.vm.prepare import build_request
 
 
 @click.command("ubsan")
-@click.argument("abi")
+@click.argument("abi_name", metavar="ABI")
 @click.argument("file", type=PATH, metavar="FILE.c")
 @request_options()
 @click.option("--cc", default="gcc", show_default=True, metavar="gcc|CLANG", help="The compiler.")
@@ -40,7 +39,7 @@ from harness.vm.prepare import build_request
 @click.argument("arguments", nargs=-1, metavar="[-- ARGS]")
 def command(
     request: RunRequest,
-    abi: str,
+    abi_name: str,
     file: Path,
     cc: str,
     flags: tuple[str, ...],
@@ -52,33 +51,12 @@ def command(
 
     ABI is arm64, arm32, x86-64 or i386. Exits with 1 after a report or a fatal signal.
     """
-    return run_with_ubsan(abi, Subject(file, cc, flags, pie), arguments, request.kernel, timeout)
-
-
-@dataclass(frozen=True)
-class Subject:
-    source: Path
-    compiler: str
-    flags: Sequence[str]
-    pie: bool
-
-
-def target_for(abi: Abi) -> Target:
-    for target in map(load_target, target_names()):
-        if abi in target.abis:
-            return target
-    raise InputError(f"no target runs {abi.name} programs")
-
-
-def run_with_ubsan(
-    abi_name: str, subject: Subject, arguments: Sequence[str], choice: KernelChoice, timeout: float
-) -> int:
     abi = load_abi(abi_name)
     target = target_for(abi)
     with tempfile.TemporaryDirectory(prefix="perfproof-") as folder:
-        program = _build(abi, subject, Path(folder))
-        files = files_for_guest(target, [program], sysroot_of(abi) if subject.pie else None)
-        request = RunRequest.from_environment(target.name, kernel=choice)
+        program = _build(abi, file, cc, flags, Path(folder), pie=pie)
+        files = files_for_guest(target, [program], sysroot_of(abi) if pie else None)
+        request = replace(request, target=target.name)
         spec = boot_spec(build_request(request), request=request)
         with boot_with_mailbox(spec, Path(folder, "console.log")) as host:
             host.expect(Image(program, abi))
@@ -96,15 +74,22 @@ def run_with_ubsan(
     return _conclude(abi, outcome)
 
 
-def _build(abi: Abi, subject: Subject, folder: Path) -> Path:
-    read_bytes(subject.source)
-    compiler = compiler_for(abi, subject.compiler)
+def target_for(abi: Abi) -> Target:
+    for target in map(load_target, target_names()):
+        if abi in target.abis:
+            return target
+    raise InputError(f"no target runs {abi.name} programs")
+
+
+def _build(abi: Abi, file: Path, cc: str, flags: Sequence[str], folder: Path, *, pie: bool) -> Path:
+    read_bytes(file)
+    compiler = compiler_for(abi, cc)
     cross = () if abi.is_native else abi.packages
     ensure_packages(["gcc", "libc6-dev", *cross, *(["clang"] if compiler[0] == "clang" else [])])
     compiled, program = folder / "program.o", folder / "program"
     warnings = [
-        compile_file(compiler, subject.source, subject.flags, compiled),
-        link_with_runtime(Store(), abi, [compiled], program, pie=subject.pie),
+        compile_file(compiler, file, flags, compiled),
+        link_with_runtime(Store(), abi, [compiled], program, pie=pie),
     ]
     for text in filter(None, warnings):
         say(printable(text))

@@ -3,15 +3,13 @@
 
 import sys
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
 from harness.bugs.acceptance import Acceptance
-from harness.bugs.matcher import read_known
+from harness.bugs.matcher import Known, read_known
 from harness.build.artifacts import Artifacts
 from harness.build.fixes import subject_of
 from harness.commands._options import command_options, request_options
@@ -28,8 +26,7 @@ from harness.results.folder import Layout, recording_failure, results_folder
 from harness.results.results_file import write_results
 from harness.results.schema import CheckResult, RunResult
 from harness.samples.selection import TooFewSamples
-from harness.user.command import UserCommand, finish
-from harness.user.root import UserRoot
+from harness.user.command import UserCommand
 from harness.user.streams import piped_input
 from harness.vm.kernel_log import CommandTimedOut
 from harness.vm.machine import WORKING_FOLDER, VirtualMachine
@@ -40,8 +37,6 @@ from harness.witness.witness import Witness
 
 _LAYOUT = Layout(("results.json", "console.log", "perf.data", "[0-9]-perf.data", "output.txt"))
 _DESCRIPTION = "Each sample of the program holds what the CPU itself had at that moment."
-
-
 _SAMPLING = ("events", "period", "all_cpus", "callchains", "branch_filter", "stack_dump")
 
 
@@ -73,54 +68,32 @@ _SAMPLING = ("events", "period", "all_cpus", "callchains", "branch_filter", "sta
 @command_options
 def command(request: RunRequest, **options: Any) -> int:
     """Run any program under perf record, and judge each sample by the CPU's own state."""
-    sampling = {name: options.pop(name) for name in _SAMPLING}
-    return verify_command(request, UserCommand(**options), **sampling)
-
-
-@dataclass(frozen=True)
-class Question:
-    """What to record in the guest, and how much of it to judge."""
-
-    command: Sequence[str]
-    files: dict[str, Path]
-    timeout: float
-    plan: Plan
-    fetches: Sequence[str] = ()
-    root: UserRoot | None = None
-
-
-def verify_command(request: RunRequest, command: UserCommand, **sampling: Any) -> int:
-    """SAMPLING has the fields of a `Plan`."""
     with (
         results_folder(request.out, f"verify-{request.target}", _LAYOUT) as out,
         recording_failure(request.target, request.out),
     ):
-        plan = Plan(**sampling)
-        read_known(request.known)
-        words, files = command.for_guest(request.target)
-        if root := command.own_root(request.target):
-            request = root.with_room(request)
-        question = Question(words, files, command.timeout, plan, command.fetches, root)
-        return answer(request, build_request(request), question, out)
+        plan = Plan(**{name: options.pop(name) for name in _SAMPLING})
+        known = read_known(request.known)
+        user = UserCommand(request.target, **options)
+        return _answer(user.with_room(request), user, plan, known, out)
 
 
-def answer(request: RunRequest, artifacts: Artifacts, question: Question, out: Path) -> int:
+def _answer(request: RunRequest, user: UserCommand, plan: Plan, known: Known, out: Path) -> int:
     """Exit 1 is for a kernel that is wrong. What cannot be judged is an InputError."""
+    artifacts = build_request(request)
     check = CheckResult("verify", "pass", description=_DESCRIPTION, stage="check")
-    known, subject = read_known(request.known), subject_of(artifacts, request.cpu)
+    subject = subject_of(artifacts, request.cpu)
     acceptance = Acceptance(known.on(subject), check.name)
     try:
         with acceptance.active():
-            result = _record_and_judge(request, artifacts, question, out)
+            result = _record_and_judge(request, artifacts, user, plan, out)
         check.samples, check.set_aside = len(result.judged) + result.wrong, dict(result.unjudged)
-        print(_account(result, question.plan.callchains))
-        result.require(chains=question.plan.callchains, fields=question.plan.fields_asked_for)
+        print(_account(result, plan.callchains))
+        result.require(chains=plan.callchains, fields=plan.fields_asked_for)
     except CommandFailed as error:
         raise InputError(f"the program did not run to a good end. {error}") from None
     except CommandTimedOut:
-        raise InputError(
-            f"the program did not end in {question.timeout:g} s; see --timeout"
-        ) from None
+        raise InputError(f"the program did not end in {user.timeout:g} s; see --timeout") from None
     except (FellBack, TooFewSamples) as error:
         raise InputError(f"nothing is proved: {error}") from None
     except (AssertionError, KernelError) as error:
@@ -140,11 +113,10 @@ def answer(request: RunRequest, artifacts: Artifacts, question: Question, out: P
 
 
 def _record_and_judge(
-    request: RunRequest, artifacts: Artifacts, question: Question, out: Path
+    request: RunRequest, artifacts: Artifacts, user: UserCommand, plan: Plan, out: Path
 ) -> Verification:
     with tempfile.TemporaryDirectory(prefix="perfproof-") as folder:
         log = Path(folder, "cpu.log")
-        plan = question.plan
         witness = Witness(
             artifacts,
             log,
@@ -154,24 +126,19 @@ def _record_and_judge(
             count_instructions=plan.may_use_a_counter,
         )
         with VirtualMachine(witness.boot_spec(request.cpu), claim(out / "console.log")) as machine:
-            if question.root:
-                question.root.enter(machine)
+            if user.root:
+                user.root.enter(machine)
             guest = Guest(machine, artifacts, Evidence(out))
             guest.folder = WORKING_FOLDER
-            guest.install_all(question.files)
+            guest.install_all(user.files)
             try:
                 result, run = witness.carry_out(
-                    guest,
-                    question.command,
-                    plan,
-                    timeout=question.timeout,
-                    stdin=piped_input(),
-                    bulk=True,
+                    guest, user.words, plan, timeout=user.timeout, stdin=piped_input(), bulk=True
                 )
             except CommandFailed:
-                finish(machine, question.fetches, has_failed=True)
+                user.finish(machine, has_failed=True)
                 raise
-            finish(machine, question.fetches, has_failed=bool(result.mismatch))
+            user.finish(machine, has_failed=bool(result.mismatch))
     replace_file(claim(out / "output.txt"), run.output)
     sys.stderr.write(f"The program's output is in {out / 'output.txt'}\n" if run.output else "")
     return result

@@ -2,7 +2,6 @@
 """A user's command, and running it in a guest. What a warm `run` does not need is imported late."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,16 +9,19 @@ from typing import TYPE_CHECKING
 
 from harness.core.errors import InputError
 from harness.core.progress import say
+from harness.inputs.request import RunRequest
 from harness.user.streams import piped_input, writer
 from harness.vm.machine import WORKING_FOLDER, VirtualMachine
-from harness.vm.qemu import BootSpec
 
 if TYPE_CHECKING:
     from harness.user.root import UserRoot
 
 
-@dataclass(frozen=True)
+@dataclass
 class UserCommand:
+    """Make it before a build, to find bad input at once."""
+
+    target: str
     argv: Sequence[str]
     copies: Sequence[Path] = ()
     sysroot: Path | None = None
@@ -30,31 +32,71 @@ class UserCommand:
     fetches: Sequence[str] = ()
     rootfs: Path | None = None
 
-    def own_root(self, target_name: str) -> "UserRoot | None":
-        if not self.rootfs:
-            return None
-        from harness.inputs.targets import load_target
-        from harness.user.root import UserRoot
-
-        return UserRoot(self.rootfs, load_target(target_name))
-
-    def for_guest(self, target_name: str) -> tuple[list[str], dict[str, Path]]:
-        """Its words there, and the files to copy. Ask before a build, to find bad input at once."""
+    def __post_init__(self) -> None:
         if self.fetches:
             from harness.user.fetching import local_names
 
             local_names(self.fetches)
         if self.rootfs and self.sysroot:
             raise InputError("--sysroot is for the guest's own root; a --rootfs has its libraries")
+        words, self.files = self._with_copies()
+        # What the guest runs.
+        self.words = self._with_variables(words)
+        self.root = self._own_root()
+
+    def with_room(self, request: RunRequest) -> RunRequest:
+        return self.root.with_room(request) if self.root else request
+
+    def install(self, machine: VirtualMachine) -> None:
+        if self.root:
+            self.root.enter(machine)
+        if self.files:
+            with machine.connection() as ssh:
+                ssh.put(self.files, 600 * machine.patience)
+
+    def run_with_our_streams(self, machine: VirtualMachine) -> int:
+        with machine.connection() as ssh:
+            return ssh.run(
+                self.words,
+                cwd=WORKING_FOLDER,
+                timeout=self.timeout,
+                stdin=piped_input(),
+                stdout=writer(1),
+                stderr=writer(2),
+            ).status
+
+    def finish(self, machine: VirtualMachine, *, has_failed: bool) -> None:
+        """After a command that failed, a file that it never made is no further error."""
+        missing = []
+        if self.fetches:
+            from harness.user.fetching import fetch_all
+
+            with machine.connection() as ssh:
+                missing = fetch_all(ssh, self.fetches, 600 * machine.patience)
+        machine.read_kernel_log()
+        if missing and not has_failed:
+            raise InputError("\n".join(missing))
+        for problem in missing:
+            say(problem)
+
+    def _own_root(self) -> "UserRoot | None":
+        if not self.rootfs:
+            return None
+        from harness.inputs.targets import load_target
+        from harness.user.root import UserRoot
+
+        return UserRoot(self.rootfs, load_target(self.target))
+
+    def _with_copies(self) -> tuple[list[str], dict[str, Path]]:
+        """Its words in the guest, and the files to copy there."""
         if not (self.copies or self.sysroot):
-            return self._with_variables(list(self.argv)), {}
+            return list(self.argv), {}
         from harness.inputs.targets import load_target
         from harness.user.files import command_for_guest, files_for_guest
 
-        target = load_target(target_name)
+        target = load_target(self.target)
         files = files_for_guest(target, self.copies, self.sysroot)
-        words = command_for_guest(target, self.argv, files, has_own_root=bool(self.rootfs))
-        return self._with_variables(words), files
+        return command_for_guest(target, self.argv, files, has_own_root=bool(self.rootfs)), files
 
     def _with_variables(self, words: list[str]) -> list[str]:
         for variable in self.variables:
@@ -68,47 +110,3 @@ class UserCommand:
         # Or env would take the program's name for one more variable.
         guard = ["/bin/sh", "-c", 'exec "$@"', "sh"] if "=" in words[0] else []
         return ["env", *variables, *guard, *words] if variables else words
-
-
-def finish(machine: VirtualMachine, fetches: Sequence[str], *, has_failed: bool) -> None:
-    """After a command that failed, a file that it never made is no further error."""
-    missing = []
-    if fetches:
-        from harness.user.fetching import fetch_all
-
-        with machine.connection() as ssh:
-            missing = fetch_all(ssh, fetches, 600 * machine.patience)
-    machine.read_kernel_log()
-    if missing and not has_failed:
-        raise InputError("\n".join(missing))
-    for problem in missing:
-        say(problem)
-
-
-def run_with_our_streams(
-    spec: BootSpec,
-    command: Sequence[str],
-    files: dict[str, Path],
-    timeout: float,
-    fetches: Sequence[str] = (),
-    root: "UserRoot | None" = None,
-) -> int:
-    with (
-        tempfile.TemporaryDirectory(prefix="perfproof-") as folder,
-        VirtualMachine(spec, Path(folder, "console.log")) as machine,
-    ):
-        if root:
-            root.enter(machine)
-        with machine.connection() as ssh:
-            if files:
-                ssh.put(files, 600 * machine.patience)
-            done = ssh.run(
-                command,
-                cwd=WORKING_FOLDER,
-                timeout=timeout,
-                stdin=piped_input(),
-                stdout=writer(1),
-                stderr=writer(2),
-            )
-        finish(machine, fetches, has_failed=bool(done.status))
-    return done.status

@@ -9,7 +9,7 @@ from harness.user.command import UserCommand
 
 def words_for(tmp_path, text):
     (tmp_path / "script").write_bytes(text)
-    return UserCommand(["./script"], [tmp_path / "script"]).for_guest("arm64")[0]
+    return UserCommand("arm64", ["./script"], [tmp_path / "script"]).words
 
 
 @pytest.mark.parametrize("line", [b"#!/bin/sh", b"#! /usr/bin/env sh", b"#!/usr/bin/awk -f", b"ls"])

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.build.git import Repository
@@ -19,23 +19,17 @@ from harness.inputs.patches import Patch
 from harness.inputs.sources import Source, fetch, load_pin, load_source
 
 
+@dataclass(eq=False)
 class Origin:
     """Unpatched source. Its repository and work trees are shared by all of its variants.
 
     It is pickled for `--jobs`, so LOAD cannot be a lambda.
     """
 
-    def __init__(
-        self,
-        store: Store,
-        name: str,
-        identity: dict[str, object],
-        load: Callable[[Repository], str],
-    ) -> None:
-        self.store = store
-        self.name = name
-        self.identity = identity
-        self._load = load
+    store: Store
+    name: str
+    identity: dict[str, object]
+    load: Callable[[Repository], str]
 
     @functools.cached_property
     def repository(self) -> Repository:
@@ -46,7 +40,7 @@ class Origin:
         with self.store.locked(self.name):
             if not self.repository.has(ref):
                 self.repository.create()
-                self.repository.git(["update-ref", ref, self._load(self.repository)])
+                self.repository.git(["update-ref", ref, self.load(self.repository)])
             return self.repository.git(["rev-parse", ref])
 
 

@@ -120,12 +120,12 @@ def _record_and_judge(
         witness = Witness(
             artifacts,
             log,
+            request,
             keep_calls=plan.callchains,
-            request=request,
             follow_branches=bool(plan.branch_filter),
             count_instructions=plan.may_use_a_counter,
         )
-        with VirtualMachine(witness.boot_spec(request.cpu), claim(out / "console.log")) as machine:
+        with VirtualMachine(witness.spec, claim(out / "console.log")) as machine:
             if user.root:
                 user.root.enter(machine)
             guest = Guest(machine, artifacts, Evidence(out))

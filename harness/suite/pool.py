@@ -3,6 +3,7 @@
 
 import contextlib
 import re
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.build.artifacts import Artifacts
@@ -19,21 +20,15 @@ from harness.vm.qemu import BootSpec
 from harness.vm.remote import RemoteMachine
 
 
+@dataclass
 class GuestPool:
-    def __init__(
-        self,
-        artifacts: Artifacts,
-        console_prefix: Path,
-        hardware: Hardware | None = None,
-        restore: bool = False,
-        *,
-        request: RunRequest,
-    ) -> None:
-        self.artifacts = artifacts
-        self.hardware = hardware
-        self._restore = restore
-        self._request = request
-        self._console_prefix = console_prefix
+    artifacts: Artifacts
+    console_prefix: Path
+    hardware: Hardware | None = None
+    restore: bool = False
+    request: RunRequest = field(kw_only=True)
+
+    def __post_init__(self) -> None:
         self._shared: dict[str, tuple[Guest, VirtualMachine | RemoteMachine]] = {}
         self._unbootable: dict[str, PerfproofError] = {}
         self._private = contextlib.ExitStack()
@@ -47,9 +42,9 @@ class GuestPool:
             self._shared.pop(cpu)[1].close()
         if cpu not in self._shared:
             suffix = "" if cpu == "default" else "-" + re.sub(r"[^\w.-]+", "_", cpu)[:100]
-            log = claim(Path(f"{self._console_prefix}{suffix}.log"))
+            log = claim(Path(f"{self.console_prefix}{suffix}.log"))
             try:
-                spec = spec or boot_spec(self.artifacts, cpu, request=self._request)
+                spec = spec or boot_spec(self.artifacts, cpu, request=self.request)
                 machine = self._machine(spec, log).__enter__()
             except PerfproofError as error:
                 if isinstance(error, KernelFault) and not self.hardware:
@@ -63,9 +58,9 @@ class GuestPool:
 
     def _machine(self, spec: BootSpec, log: Path) -> VirtualMachine | RemoteMachine:
         if self.hardware:
-            return self.hardware.machine(self.artifacts, log, self._request)
+            return self.hardware.machine(self.artifacts, log, self.request)
         spec = with_fixed_sample_rate(spec)
-        if self._restore:
+        if self.restore:
             from harness.vm.snapshot import with_snapshot
 
             spec = with_snapshot(spec)

@@ -98,13 +98,13 @@ class TargetSession:
         item.stash[_GUESTS].append(guest)
         return guest
 
-    def witnessed_guest(self, item: pytest.Item, witness: Witness | None = None) -> Witnessed:
+    def witnessed_guest(self, item: pytest.Item) -> Witnessed:
         if self.hardware:
             pytest.skip(NEEDS_QEMU)
         cpu = self.collection.cpu_of(item)
-        witness = witness or self._witness_for(cpu, item.config)
+        witness = self._witness_for(cpu, item.config)
         name = "witnessed" if cpu == "default" else f"witnessed-{cpu}"
-        guest = self.pool.shared(name, item.stash[_EVIDENCE], witness.boot_spec(cpu))
+        guest = self.pool.shared(name, item.stash[_EVIDENCE], witness.spec)
         item.stash[_GUESTS].append(guest)
         return Witnessed(witness, guest)
 
@@ -255,9 +255,7 @@ class TargetSession:
             folder = tempfile.TemporaryDirectory(prefix="perfproof-")
             config.add_cleanup(folder.cleanup)
             log = Path(folder.name, "cpu.log")
-            self._witnesses[cpu] = Witness(
-                self.artifacts, log, keep_calls=True, request=self._booting
-            )
+            self._witnesses[cpu] = Witness(self.artifacts, log, replace(self._booting, cpu=cpu))
         return self._witnesses[cpu]
 
     def _read_kernel_logs(self, item: pytest.Item) -> None:

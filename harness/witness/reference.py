@@ -27,7 +27,7 @@ _USUAL_SKID = 16
 
 
 class Reference:
-    def __init__(self, artifacts: Artifacts, cpu: str = "default") -> None:
+    def __init__(self, artifacts: Artifacts, cpu: str) -> None:
         self._artifacts, self._cpu_name = artifacts, cpu
         self.cpu = artifacts.target.cpu(cpu)
         self.table = load_register_table(artifacts.target.abi.registers)

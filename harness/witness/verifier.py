@@ -4,7 +4,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from harness.bugs.matcher import Sighting
 from harness.bugs.symptom import Symptom
@@ -16,6 +15,7 @@ from harness.core.symptoms import ALSO_WRONG, without_numbers
 from harness.samples.model import Sample, SampleType
 from harness.samples.moments import Moment, Source
 from harness.witness.fields import Field, Pair
+from harness.witness.log_reader import Moments
 from harness.witness.verification import Verification
 
 Describe = Callable[[Sample, int], str]
@@ -27,12 +27,6 @@ Key = tuple[int, Source | None]
 _LOOK_AHEAD_ONCE_WRONG = 8
 # As plain numbers, which are many times quicker to test.
 _IP, _INTR, _USER = map(int, (SampleType.IP, SampleType.REGS_INTR, SampleType.REGS_USER))
-
-
-class Moments(Protocol):
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, index: int, /) -> Moment: ...
 
 
 @dataclass
@@ -50,7 +44,7 @@ class _Stream:
     """Moments whose samples come in the same order."""
 
     cpu: int
-    moments: Moments
+    moments: Moments | Sequence[Moment]
     samples: int
     position: int = 0
     paired: int = 0
@@ -69,22 +63,15 @@ class _Stream:
         return sum(not self.moments[index].is_late for index in range(start, self.position))
 
 
+@dataclass
 class Verifier:
-    def __init__(
-        self,
-        rules: Rules,
-        describe: Describe,
-        max_stack: int | None = None,
-        fields: Sequence[Field] = (),
-        find_known: FindKnown = lambda line, **_: None,
-    ) -> None:
-        """With MAX_STACK, the kernel's limit on a callchain's length, callchains are judged too."""
-        self._rules = rules
-        self._describe = describe
-        self._max_stack = max_stack
-        self._fields = fields
-        self._find_known = find_known
-        self._fields_of_events: dict[int, list[Field]] = {}
+    rules: Rules
+    describe: Describe
+    # The kernel's limit on a callchain's length. With it, callchains are judged too.
+    max_stack: int | None = None
+    fields: Sequence[Field] = ()
+    find_known: FindKnown = lambda line, **_: None
+    _fields_of_events: dict[int, list[Field]] = field(default_factory=dict)
 
     def verify(
         self, samples: Sequence[Sample], moments: Iterable[Moment], lost: int = 0
@@ -103,7 +90,7 @@ class Verifier:
         self,
         samples: Iterable[tuple[Key, Sample | None]],
         sizes: Mapping[Key, int],
-        moments: Mapping[Key, Moments],
+        moments: Mapping[Key, Moments | Sequence[Moment]],
         result: Verification,
     ) -> None:
         """One sample at a time. Each comes with its CPU and source, of which SIZES has counts.
@@ -140,7 +127,7 @@ class Verifier:
         reach = min(stream.spare, _LOOK_AHEAD_ONCE_WRONG) if result.first_wrong else stream.spare
         for skipped in range(reach + 1):
             moment = stream.moments[stream.position + skipped]
-            pair = Pair(sample, moment, self._rules.truth(moment, sample))
+            pair = Pair(sample, moment, self.rules.truth(moment, sample))
             last = None if skipped else stream.last_matches.get(id(sample.event))
             if isinstance(found := self._compare(pair, last), _Match):
                 result.missing += stream.pass_over(skipped) if skipped else 0
@@ -161,7 +148,7 @@ class Verifier:
         match = _Match(pair)
         for problem in self._problems(match, last):
             line = problem.text.partition(ALSO_WRONG)[0]
-            if not (symptom := self._find_known(line, sample=pair.sample, moment=pair.moment)):
+            if not (symptom := self.find_known(line, sample=pair.sample, moment=pair.moment)):
                 return problem
             match.known.append((symptom, problem))
         return match
@@ -172,7 +159,7 @@ class Verifier:
         if pair.moment.is_repeat:
             return
         if id(event) not in self._fields_of_events:
-            self._fields_of_events[id(event)] = [f for f in self._fields if f.applies(event)]
+            self._fields_of_events[id(event)] = [f for f in self.fields if f.applies(event)]
         for judge in self._fields_of_events[id(event)]:
             finding = judge.judge(pair, last.pair if last and judge in last.reasons else None)
             if isinstance(finding, Problem):
@@ -201,7 +188,7 @@ class Verifier:
                 yield problem
             mask = sample.event.user_mask if kind == "user" else sample.event.intr_mask
             asked = {
-                name: v for name, v in expected.items() if mask >> self._rules.table.bits[name] & 1
+                name: v for name, v in expected.items() if mask >> self.rules.table.bits[name] & 1
             }
             while problem := compare_registers(kind, actual, asked, None):
                 yield problem
@@ -210,25 +197,25 @@ class Verifier:
             yield Problem(f"the sample's IP: expected {truth.ip:#x}, got {sample.ip:#x}")
         if truth.intr and sample.in_user != truth.in_user:
             yield Problem(f"the sample's mode: expected {'user' if truth.in_user else 'kernel'}")
-        if self._max_stack:
+        if self.max_stack:
             yield from filter(None, self._compare_chains(sample, moment, truth))
 
     def _compare_chains(
         self, sample: Sample, moment: Moment, truth: Truth
     ) -> Iterator[Problem | None]:
         def describe(address: int) -> str:
-            return self._describe(sample, address)
+            return self.describe(sample, address)
 
-        event, pc_name, top = sample.event, self._rules.table.pc, []
+        event, pc_name, top = sample.event, self.rules.table.pc, []
         # exclude_kernel hides the IP of a sample that skids into the kernel, and not its callchain.
         if not (truth.in_user or event.no_kernel_chain):
-            top = [truth.ip if truth.intr else moment.state.by_name(self._rules.table)[pc_name]]
+            top = [truth.ip if truth.intr else moment.state.by_name(self.rules.table)[pc_name]]
         yield compare_chains("kernel callchain", top, sample.kernel_chain[:1], describe)
         pc = truth.user and truth.user[pc_name]
         if event.no_user_chain:
             yield compare_chains("user callchain", [], sample.user_chain, describe)
-        elif isinstance(pc, int) and moment.returns is not None and self._max_stack:
-            expected = [pc, *moment.returns][: self._max_stack - len(sample.kernel_chain)]
+        elif isinstance(pc, int) and moment.returns is not None and self.max_stack:
+            expected = [pc, *moment.returns][: self.max_stack - len(sample.kernel_chain)]
             if _could_not_be_read(sample, moment):
                 expected = expected[: len(sample.user_chain)]
             actual = sample.user_chain if moment.chain_ends else sample.user_chain[: len(expected)]
@@ -255,7 +242,7 @@ class Verifier:
                 result.fields[judge.name].unjudged[reason] += 1
             else:
                 result.fields[judge.name].judged += 1
-        if not self._max_stack:
+        if not self.max_stack:
             return
         if reason := _why_chain_is_unknown(*pair):
             result.chains_unjudged[reason] += 1
@@ -263,7 +250,7 @@ class Verifier:
             result.chains_judged += 1
 
     def _explain(self, sample: Sample, problem: Problem, truth: Truth) -> Mismatch:
-        place = self._describe(sample, truth.ip) or "an unknown place"
+        place = self.describe(sample, truth.ip) or "an unknown place"
         cpu = f" on CPU {sample.cpu}" if sample.cpu >= 0 else ""
         where = f"{sample.describe()}{cpu}; the CPU was at {truth.ip:#x}, {place}"
         return Mismatch(f"{problem.text}\n{where}", problem.rows)

@@ -23,7 +23,6 @@ from harness.samples.header import MalformedData
 from harness.samples.model import Event, Mapping, Sample, is_kernel_address
 from harness.samples.moments import Source
 from harness.samples.perfdata import PerfData
-from harness.vm.qemu import BootSpec
 from harness.witness.counted_fields import Period, ReadValues
 from harness.witness.cpulog import CpuLog
 from harness.witness.fields import BranchStack, DataAddress, Field, StackDump, TaskIds, Time
@@ -38,35 +37,22 @@ class Witness:
         self,
         artifacts: Artifacts,
         log: Path,
-        *,
-        keep_calls: bool,
         request: RunRequest,
+        *,
+        keep_calls: bool = True,
         follow_branches: bool = True,
         count_instructions: bool = True,
     ) -> None:
+        """Samples are judged as those of the request's CPU."""
         self._artifacts = artifacts
         self._log = log
-        self._keep_calls = keep_calls
-        self._follow_branches = follow_branches
         self._count_instructions = count_instructions
-        self._request = request
-
-    @functools.cached_property
-    def _reference(self) -> Reference:
-        """Until `boot_spec` names a CPU. Making one scans the kernel's symbols."""
-        return Reference(self._artifacts)
-
-    def boot_spec(self, cpu: str = "default") -> BootSpec:
-        """From now on, samples are judged as those of this CPU."""
-        self._reference = Reference(self._artifacts, cpu)
-        spec = self._reference.boot_spec(self._request)
+        self._reference = Reference(artifacts, request.cpu)
+        spec = self._reference.boot_spec(request)
         plugin = self._reference.plugin_argument(
-            self._log,
-            keep_calls=self._keep_calls,
-            follow_branches=self._follow_branches,
-            count=self._count_instructions,
+            log, keep_calls=keep_calls, follow_branches=follow_branches, count=count_instructions
         )
-        return replace(spec, arguments=(*spec.arguments, "-plugin", plugin))
+        self.spec = replace(spec, arguments=(*spec.arguments, "-plugin", plugin))
 
     def verify(
         self,
@@ -80,7 +66,7 @@ class Witness:
         stdin: bytes | Callable[[], bytes] = b"",
         **more: Any,
     ) -> tuple[Verification, Recording]:
-        """GUEST must have been booted from `boot_spec`. What cannot be judged is an InputError."""
+        """GUEST must have been booted from `spec`. What cannot be judged is an InputError."""
         plan = Plan(
             (event,) if isinstance(event, str) else tuple(event), period, callchains, **more
         )

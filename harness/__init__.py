@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from harness.build.artifacts import Artifacts as Artifacts
-    from harness.checks.answers import assert_answers as assert_answers
     from harness.checks.branches import Circuit as Circuit
     from harness.checks.branches import Edge as Edge
     from harness.checks.chains import assert_chains as assert_chains
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     from harness.checks.values import Between as Between
     from harness.checks.values import Each as Each
     from harness.checks.values import assert_answer as assert_answer
+    from harness.checks.values import assert_answers as assert_answers
     from harness.checks.values import assert_records as assert_records
     from harness.checks.values import assert_samples as assert_samples
     from harness.checks.values import assert_value as assert_value

@@ -8,17 +8,16 @@ from pathlib import Path
 
 from harness.build.image import build_image
 from harness.build.kernel import build_kernel
-from harness.build.late_options import without_late_options
 from harness.build.perf import build_full_perf, build_perf
 from harness.build.preflight import announce_first_build
 from harness.build.programs import build_program
-from harness.build.provenance import git_provenance
 from harness.build.qemu import build_qemu, qemu_tree
 from harness.build.ready_kernel import ReadyKernel, take_kernel
 from harness.build.toolchain import toolchain_identity
 from harness.build.tree import SourceTree, pinned_tree, user_origin
+from harness.build.user_tree import git_provenance
 from harness.build.userland import build_busybox, build_dropbear
-from harness.build.whole_config import packages_for_config, read_whole_config
+from harness.build.wanted_config import packages_for_config, read_whole_config, without_late_options
 from harness.core.paths import PROJECT_DATA
 from harness.core.process import side_by_side
 from harness.core.pruning import keep_within_limit

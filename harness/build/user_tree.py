@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Copying a user's source into a private repository. Their folder is only ever read."""
+"""Copying a user's source into a private repository, and saying where it comes from.
+
+Their folder is only ever read.
+"""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -90,3 +94,28 @@ def their_git(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[byt
     # Named, or git would go on to look in the folders above.
     environment = {**ISOLATED, "GIT_DIR": ".git" if (folder / ".git").exists() else "."}
     return capture(["git", *options, *arguments], cwd=folder, env=environment, check=False)
+
+
+def git_provenance(folder: Path, revision: str | None, tree: str) -> dict[str, object]:
+    """Its URL, branch and commit, as far as git knows them. TREE is what was taken from it."""
+    verify = ("rev-parse", "--quiet", "--verify")
+    name = ("--end-of-options", revision or "HEAD")
+    commit = ask_git(folder, *verify, name[0], f"{name[1]}^{{commit}}") if folder.is_dir() else ""
+    if not commit:
+        return {}
+    reference = ask_git(folder, *verify, "--symbolic-full-name", *name)
+    remote, branch = "origin", ""
+    if local := re.fullmatch(r"refs/heads/(.+)", reference):
+        remote = ask_git(folder, "config", f"branch.{local[1]}.remote") or remote
+        branch = ask_git(folder, "config", f"branch.{local[1]}.merge") or reference
+    elif tracked := re.fullmatch(r"refs/remotes/([^/]+)/(.+)", reference):
+        remote, branch = tracked.groups()
+    url = ask_git(folder, "config", f"remote.{remote}.url")
+    known = {
+        "commit": commit,
+        "branch": branch.removeprefix("refs/heads/"),
+        # A CI system's clone has its token in the URL, and reports are published.
+        "url": re.sub(r"(?<=://)[^/]*@", "", url),
+        "edited": ask_git(folder, *verify, f"{commit}^{{tree}}") != tree,
+    }
+    return {key: value for key, value in known.items() if value}

@@ -2,7 +2,7 @@
 """Counts, answers and the fields of records, against what a check knows them to be."""
 
 import errno
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -103,3 +103,16 @@ def _text(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} = {_text(item)}" for name, item in value.items()) or "none"
     return hex(value) if isinstance(value, int) and value >= _LARGE else repr(value)
+
+
+def assert_answers(answers: Mapping[int, str], *expected: str) -> None:
+    """Each answer from `guest.open_events` is one of EXPECTED: "OK", or an error's name."""
+    __tracebackhide__ = True
+    if not answers:
+        raise ValueError("no mask was tried, so nothing would be checked")
+    if wrong := [f"{mask:#x} gave {got}" for mask, got in answers.items() if got not in expected]:
+        more = f", and {len(wrong) - 8} more" if wrong[8:] else ""
+        fail(
+            f"perf_event_open() should answer {' or '.join(expected)},"
+            f" but the register mask {', '.join(wrong[:8])}{more}"
+        )

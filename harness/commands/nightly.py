@@ -10,7 +10,7 @@ import click
 
 from harness.bugs.lists import require_new_draft, write_draft
 from harness.bugs.matcher import read_known
-from harness.bugs.news import against
+from harness.bugs.stored import against
 from harness.commands._options import PATH, fail_on_option, origin_option, request_options
 from harness.core.errors import InputError, KernelError, PerfproofError
 from harness.core.ledger import discard
@@ -28,14 +28,15 @@ from harness.results.folder import ABOVE_STEPS, KEPT_BASELINE, Layout, results_f
 from harness.results.results_file import write_results
 from harness.results.runs import Run
 from harness.results.schema import EXPLORE, RunResult, run_name
-from harness.suite.each_cpu import (
+from harness.suite.step import (
+    NothingForThisCpu,
     for_each_cpu,
     no_cpu_fits,
     outcome_of,
     record_failure,
+    run_as_step,
     steps_for,
 )
-from harness.suite.step import NothingForThisCpu, run_as_step
 from harness.vm.prepare import has_check, require_tree
 
 _LONG_RUN_SAMPLES = 100_000

@@ -28,8 +28,13 @@ from harness.report.terminal import side_by_side
 from harness.results.compare import Pair, pair_up
 from harness.results.folder import OF_A_STEP, REVIEW, Layout, results_folder, step_folder
 from harness.results.schema import PASSING, RunResult, run_name
-from harness.suite.each_cpu import for_each_cpu, no_cpu_fits, wants_every_cpu
-from harness.suite.step import NothingForThisCpu, run_as_step
+from harness.suite.step import (
+    NothingForThisCpu,
+    for_each_cpu,
+    no_cpu_fits,
+    run_as_step,
+    wants_every_cpu,
+)
 from harness.vm.prepare import build_request, require_tree
 
 _OF_A_PATCH = OF_A_STEP.plus("patches/series", "patches/0???.patch")

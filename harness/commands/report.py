@@ -10,8 +10,7 @@ import click
 
 from harness.bugs.lists import require_new_draft, write_draft
 from harness.bugs.matcher import read_known
-from harness.bugs.news import against
-from harness.bugs.stored import judged_again
+from harness.bugs.stored import against, judged_again
 from harness.commands._options import PATH, fail_on_option, origin_option
 from harness.core.errors import InputError
 from harness.inputs.options import OPTIONS

@@ -20,8 +20,8 @@ from harness.results.folder import ABOVE_STEPS, Layout, recording_failure, resul
 from harness.results.results_file import write_results
 from harness.results.runs import Run
 from harness.results.schema import RunResult, run_name
-from harness.suite.each_cpu import for_each_cpu, no_cpu_fits, outcome_of, steps_for, wants_every_cpu
 from harness.suite.run import run_checks, usual_jobs
+from harness.suite.step import for_each_cpu, no_cpu_fits, outcome_of, steps_for, wants_every_cpu
 from harness.vm.prepare import build_request
 
 # Fewer would not repay the boot of another guest.

@@ -7,8 +7,7 @@ from dataclasses import replace
 from harness.bugs.matcher import Matcher
 from harness.bugs.symptom import Symptom
 from harness.explore.counts import wrong_counts
-from harness.explore.excuses import Excuses, excused
-from harness.explore.outcome import Failure, Outcome
+from harness.explore.outcome import Excuses, Failure, Outcome, excused
 from harness.explore.promised_fields import Limit, Scope
 from harness.explore.rings import records_in
 from harness.explore.scenario import CLOCKS, FAULTS, PROGRAMS, SWITCHES, EventPlan, Scenario

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What became of one run of a scenario."""
+"""What became of one run of a scenario, and which of its failures the matcher accepts."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from harness.bugs.matcher import Matcher
+from harness.bugs.symptom import Symptom
 from harness.core.store import digest
 from harness.core.symptoms import ALSO_WRONG, symptom_lines, without_numbers
 from harness.explore.scenario import Scenario
@@ -75,3 +78,29 @@ class Outcome:
     was_overdue: bool = False
     # The watched addresses of the kernel that ran.
     reached: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Excuses:
+    """A record's `needs` sees `scenario` and `ids`; for a wrong value `event`, its plan, too.
+
+    For one sample's value it also sees that `sample`, and the CPU's `moment`.
+    """
+
+    matcher: Matcher
+    scenario: Scenario
+    # The kernel's, by the event's name.
+    ids: Mapping[str, int] = field(default_factory=dict)
+
+    def find(self, failure: Failure, **circumstances: object) -> Symptom | None:
+        return self.matcher.find(
+            failure.case, failure.headline, scenario=self.scenario, ids=self.ids, **circumstances
+        )
+
+    def applied_to(self, failure: Failure, **circumstances: object) -> Failure:
+        return excused(failure, self.find(failure, **circumstances))
+
+
+def excused(failure: Failure, symptom: Symptom | None) -> Failure:
+    excuse = Excuse(symptom.reason, symptom.bug, symptom.link) if symptom else None
+    return replace(failure, excuse=excuse)

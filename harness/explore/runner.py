@@ -15,10 +15,9 @@ from harness.core.elf import load_elf
 from harness.core.errors import HostError
 from harness.core.ledger import claim_anew
 from harness.coverage.reach import Watcher
-from harness.explore.excuses import Excuses
 from harness.explore.hangs import HangFinder, cpu_seconds_of
 from harness.explore.judge import Judge
-from harness.explore.outcome import Failure, Finding, Outcome
+from harness.explore.outcome import Excuses, Failure, Finding, Outcome
 from harness.explore.reproducer import SOURCES
 from harness.explore.scenario import Scenario
 from harness.explore.scenario_log import ScenarioLog

@@ -14,9 +14,10 @@ from typing import IO, Any
 from harness.core.elf import Elf, load_elf
 from harness.core.errors import KernelError
 from harness.guest.event_names import all_members
+from harness.samples.header import MalformedData
 from harness.samples.holds import Hold
 from harness.samples.model import Sample
-from harness.samples.perfdata import MalformedData, PerfData
+from harness.samples.perfdata import PerfData
 from harness.samples.registers import RegisterTable
 from harness.samples.selection import ELSEWHERE, Context, Samples
 

@@ -16,8 +16,9 @@ from harness.build.artifacts import build_target
 from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
 from harness.inputs.choice import KernelChoice
-from harness.inputs.sources import Source, fetch, load_pin, network, stand_in_notes
+from harness.inputs.sources import Source, fetch, load_pin, network
 from harness.inputs.sources.releases import stable_version
+from harness.inputs.sources.stand_in import note_stand_in
 from harness.inputs.targets import load_target
 
 # The SHA-256 is that of Debian's signed source package. Our patches need less context in each.
@@ -84,7 +85,7 @@ def lose(tmp_path, monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1", prepend=",")
         monkeypatch.setenv("PERFPROOF_PATH", str(tmp_path))
         monkeypatch.delenv(f"PERFPROOF_{name.upper()}_TARBALL", raising=False)
-        started.append((server, stand_in_notes.path(name, load_pin(name).pin)))
+        started.append((server, load_pin(name).stand_in_note))
         return asked
 
     yield lose
@@ -120,7 +121,7 @@ def stand_in(lose, neighbour, target):
     build_target(load_target(target), KernelChoice())
     fetch(Store(), neighbour)
     lose(neighbour.name, load_pin(neighbour.name).version)
-    stand_in_notes.write(neighbour.name, load_pin(neighbour.name).pin, neighbour.pin)
+    note_stand_in(load_pin(neighbour.name), neighbour)
 
 
 def test_the_mirrors_own_index_gives_a_stand_in_once(lose):

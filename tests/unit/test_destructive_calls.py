@@ -40,8 +40,7 @@ ALLOWED = {
     "a file that is named after a hash of what it holds or stands for": {
         "build/runner.py": 2,
         "explore/corpus.py": 1,
-        "inputs/sources/stand_in.py": 1,
-        "inputs/sources/stand_in_notes.py": 1,
+        "inputs/sources/stand_in.py": 2,
         "coverage/affected.py": 1,
     },
     "a temporary file of this run, or a pipe": {

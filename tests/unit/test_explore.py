@@ -11,6 +11,7 @@ from harness.core.errors import InputError
 from harness.explore.corpus import Corpus
 from harness.explore.counts import wrong_counts
 from harness.explore.generate import Generator, Palette
+from harness.explore.investigate import shrunk
 from harness.explore.outcome import Failure
 from harness.explore.promised_fields import Scope
 from harness.explore.reproducer import SOURCES, as_c
@@ -26,7 +27,6 @@ from harness.explore.scenario import (
     read_scenario,
     write_scenario,
 )
-from harness.explore.shrink import shrunk
 from harness.explore.side_band import wrong_records
 from harness.explore.wire import Journal, attr_of, encode
 from harness.results.runs import Run

@@ -12,9 +12,8 @@ from harness.bugs.record import load_bugs
 from harness.bugs.symptom import Subject
 from harness.explore.campaign import Campaign, Harvest
 from harness.explore.cases import Cases
-from harness.explore.excuses import Excuses
 from harness.explore.hangs import HangFinder
-from harness.explore.outcome import Failure, Finding, Outcome
+from harness.explore.outcome import Excuses, Failure, Finding, Outcome
 from harness.explore.scenario import EventPlan, Scenario, Step
 from harness.explore.workers import carry_out
 from harness.inputs.request import RunRequest

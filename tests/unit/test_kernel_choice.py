@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.build.provenance import git_provenance
-from harness.build.whole_config import read_whole_config
+from harness.build.user_tree import git_provenance
+from harness.build.wanted_config import read_whole_config
 from harness.core.errors import InputError
 from harness.core.paths import PROJECT_DATA
 from harness.inputs.choice import KernelChoice

@@ -8,9 +8,8 @@ import pytest
 
 from harness.bugs.acceptance import Acceptance
 from harness.bugs.matcher import Known, read_known
-from harness.bugs.news import against
 from harness.bugs.record import load_bugs
-from harness.bugs.stored import judged_again
+from harness.bugs.stored import against, judged_again
 from harness.bugs.symptom import Subject
 from harness.checks.mismatch import Mismatch
 from harness.checks.values import assert_records, assert_value

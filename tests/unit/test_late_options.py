@@ -2,7 +2,7 @@
 import pytest
 
 from harness import KernelChoice
-from harness.build.late_options import without_late_options
+from harness.build.wanted_config import without_late_options
 from harness.inputs.kconfig import merge_fragments
 from harness.inputs.targets import load_target
 

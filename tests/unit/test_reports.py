@@ -10,7 +10,7 @@ import kcidb_io
 import pytest
 
 from harness.bugs.matcher import Known
-from harness.bugs.news import against
+from harness.bugs.stored import against
 from harness.commands.report import report_folders
 from harness.core.errors import InputError
 from harness.report.page import difference

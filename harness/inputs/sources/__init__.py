@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Pinned source tarballs: where they come from, and the proof that they are the right ones."""
 
+import json
 import os
 import re
 import shutil
@@ -11,14 +12,16 @@ from functools import partial
 from pathlib import Path
 
 from harness.core.errors import HostError, InputError
-from harness.core.paths import data_path
+from harness.core.paths import cache_root, data_path
 from harness.core.process import capture
 from harness.core.progress import say
-from harness.core.store import Store, file_digest
+from harness.core.store import Store, digest, file_digest
 from harness.core.yamlfile import load_yaml
-from harness.inputs.sources import stand_in_notes
 from harness.inputs.sources.network import NotThere, debian_mirrors, download, download_small
 from harness.inputs.targets.packages import ensure_packages
+
+# What the cache notes of a stand-in, so that later runs need no network.
+NOTED = ("version", "debian_path", "debian_sha256")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ class Source:
         """What cache keys hold. The snapshot is only another address of Debian's file."""
         return {key: value for key, value in asdict(self).items() if key != "snapshot"}
 
+    @property
+    def stand_in_note(self) -> Path:
+        """Named after the whole pin, so that checkouts with different pins can share a cache."""
+        return cache_root() / "stand-ins" / f"{self.name}-{digest(self.pin)}.json"
+
 
 class Vanished(HostError):
     """No origin gave the tarball, and these mirrors answered that they do not have it."""
@@ -56,8 +64,13 @@ class Vanished(HostError):
 def load_source(name: str) -> Source:
     """The release that builds use: the pin, unless the cache notes a stand-in for it."""
     pin = load_pin(name)
-    if os.environ.get(_variable(pin)) or not (note := stand_in_notes.read(name, pin.pin)):
+    if os.environ.get(_variable(pin)) or not pin.stand_in_note.exists():
         return pin
+    try:
+        fields = json.loads(pin.stand_in_note.read_bytes())
+        note = {key: str(fields[key]) for key in NOTED}
+    except (ValueError, KeyError, TypeError) as error:
+        raise HostError(f"{pin.stand_in_note} is damaged; delete it") from error
     return pin if Store().find(f"tarball-{name}", pin.pin) else Source(name, url="", **note)
 
 

@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Stand-ins: where no origin has a pinned tarball, the nearest stable release of its series."""
 
+import json
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from harness.core.errors import HostError
+from harness.core.files import replace_file
+from harness.core.paths import cache_root
 from harness.core.progress import say
 from harness.core.store import Store
-from harness.inputs.sources import Source, Vanished, fetch, load_pin, load_source, stand_in_notes
+from harness.inputs.sources import NOTED, Source, Vanished, fetch, load_pin, load_source
 from harness.inputs.sources.releases import stable_releases, stable_version
 
 T = TypeVar("T")
@@ -39,29 +42,35 @@ def obtain(store: Store, name: str) -> Source:
 def announce_stand_ins(names: Iterable[str]) -> dict[str, dict[str, str]]:
     """Say which of these sources are not the pinned ones, and give that for results.json."""
     found = {}
-    for name in filter(stand_in_notes.may_exist, names):
+    # A quick look that does not read sources.yaml.
+    for name in (name for name in names if any(cache_root().glob(f"stand-ins/{name}-*.json"))):
         pin, used = load_pin(name), load_source(name)
         if used != pin:
             say(
                 f"Using {used} in place of the pinned {pin}, which no origin had. To try the pin "
-                f"again, delete {stand_in_notes.path(name, pin.pin)}"
+                f"again, delete {pin.stand_in_note}"
             )
             found[name] = {"pinned": str(pin), "used": str(used), "sha256": used.debian_sha256}
     return found
+
+
+def note_stand_in(pin: Source, stand_in: Source) -> None:
+    pin.stand_in_note.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(pin.stand_in_note, json.dumps({key: stand_in.pin[key] for key in NOTED}))
 
 
 def _choose(store: Store, vanished: Vanished) -> None:
     pin = load_pin(vanished.source.name)
     if vanished.source != pin:
         # The stand-in has gone too. Start again from the pin, which may be back.
-        stand_in_notes.path(pin.name, pin.pin).unlink(missing_ok=True)
+        pin.stand_in_note.unlink(missing_ok=True)
         return
     say(f"No origin has {pin}; looking for the nearest stable release of its series")
     try:
         stand_in = _nearest(store, pin, vanished.mirrors)
     except HostError as error:
         raise HostError(f"{vanished}\nNo other release can stand in for it: {error}") from error
-    stand_in_notes.write(pin.name, pin.pin, stand_in.pin)
+    note_stand_in(pin, stand_in)
     say(f"Taking {stand_in} in place of the pinned {pin}, verified by Debian's signed index")
 
 

@@ -1,12 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""--config: a user's whole .config, with the least that a guest needs added to it."""
+"""The options to build a kernel with, where they are not simply the target's.
 
+A user's whole .config gets the least that a guest needs. An older kernel goes without the options
+that it cannot have, and their checks skip there.
+"""
+
+import re
 from pathlib import Path
 
 from harness.arch import architecture
 from harness.core.errors import InputError
 from harness.core.paths import PROJECT_DATA
 from harness.core.progress import say
+from harness.inputs.choice import KernelChoice
 from harness.inputs.kconfig import Config, merge_fragments, read_whole, with_architecture
 from harness.inputs.targets import Target
 
@@ -65,3 +71,14 @@ def packages_for_config(config: Config) -> list[str]:
     return [
         name for option, names in _PACKAGES.items() if config.get(option) == "y" for name in names
     ]
+
+
+def without_late_options(
+    config: Config, makefile: bytes, target: Target, choice: KernelChoice
+) -> Config:
+    """MAKEFILE is the kernel's own. What the user has asked for stays, and must hold."""
+    series = [int(n) for n in re.findall(rb"^(?:VERSION|PATCHLEVEL) *= *(\d+)", makefile, re.M)]
+    since = architecture(target.abi.registers).options_since
+    asked = merge_fragments(with_architecture(choice.kconfigs, target.abi.kbuild_arch))
+    late = {name for name, first in since.items() if tuple(series) < first} - asked.keys()
+    return {name: value for name, value in config.items() if name not in late}

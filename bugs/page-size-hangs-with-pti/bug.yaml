@@ -26,4 +26,9 @@ cause: |
   From reading: `pti_clone_pgtable()` marks the kernel text's PMDs as global, also one that points
   to a page table. `pte_offset_map()` refuses such an entry, and `perf_get_pgtable_size()` tries
   again without end.
-symptoms: []
+symptoms:
+  - checks: [explore]
+    message: "kernel fault: mm/pgtable-generic.c:{}: bad pmd {}({})"
+    needs: any('CODE_PAGE_SIZE' in event.fields for event in scenario.events)
+    example: "kernel fault: mm/pgtable-generic.c:56: bad pmd 0000000069b30db1(0000000004552163)"
+    sometimes: true

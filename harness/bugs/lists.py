@@ -34,8 +34,10 @@ def require_new_draft(path: Path | None) -> None:
         raise InputError(f"--write-known: there is no folder {path.parent}")
 
 
-def write_draft(results: Iterable[RunResult], path: Path) -> None:
+def write_draft(results: Iterable[RunResult], path: Path | None) -> None:
     """An entry for each symptom, for the series of the kernel that showed it."""
+    if not path:
+        return
     entries = []
     for result in results:
         failed = [case for case in result.tests if case.status == "fail" and not case.did_not_boot]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.bugs.lists import read_list
 from harness.bugs.record import load_bugs
-from harness.bugs.symptom import Circumstances, Subject, Symptom
+from harness.bugs.symptom import Subject, Symptom
 from harness.core.errors import InputError
 from harness.core.paths import data_by_name
 from harness.core.symptoms import LATER, symptom_lines
@@ -37,7 +37,8 @@ class Matcher:
 
     def find(self, case: str, line: str, **circumstances: object) -> Symptom | None:
         """A user's list comes first: it also holds where a shipped bug has come back."""
-        return next((s for s in self.symptoms if _fits(s, case, line, circumstances)), None)
+        covering = (symptom for symptom in self.symptoms if symptom.covers(case))
+        return next((symptom for symptom in covering if symptom.fits(line, circumstances)), None)
 
     def applied_to(self, case: CheckResult, earlier: Sequence[Sighting] = ()) -> CheckResult:
         """An xfail if all that went wrong is accepted, and an xpass if what was due did not come.
@@ -109,10 +110,6 @@ def read_known(names: Iterable[Path]) -> Known:
     if len(words) > 1:
         raise InputError(f"--known: give {UPSTREAM} or {NONE}, not both")
     return Known(NONE not in words, tuple(listed))
-
-
-def _fits(symptom: Symptom, case: str, line: str, circumstances: Circumstances) -> bool:
-    return symptom.covers(case) and symptom.fits(line, circumstances)
 
 
 def _crediting(case: CheckResult, met: Sequence[Symptom]) -> CheckResult:

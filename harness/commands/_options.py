@@ -17,29 +17,31 @@ Command = Callable[..., Any]
 
 PATH = click.Path(path_type=Path)
 
-copy_option = click.option(
-    "--copy",
-    "copies",
-    type=PATH,
-    multiple=True,
-    metavar="FILE",
-    help="Copy this to the guest's working folder.",
-)
-sysroot_option = click.option(
-    "--sysroot", type=PATH, metavar="DIR", help="Where a copied program's libraries are."
-)
-rootfs_option = click.option(
-    "--rootfs", type=PATH, metavar="DIR|TARBALL", help="Run in a copy of this root filesystem."
-)
-env_option = click.option(
-    "--env", "variables", multiple=True, metavar="NAME=VALUE", help="Set this for the command."
-)
-fetch_option = click.option(
-    "--fetch",
-    "fetches",
-    multiple=True,
-    metavar="PATH",
-    help="Afterwards, copy this file or folder from the guest to the current folder.",
+_FOR_THE_GUEST = (
+    click.option(
+        "--copy",
+        "copies",
+        type=PATH,
+        multiple=True,
+        metavar="FILE",
+        help="Copy this to the guest's working folder.",
+    ),
+    click.option(
+        "--sysroot", type=PATH, metavar="DIR", help="Where a copied program's libraries are."
+    ),
+    click.option(
+        "--rootfs", type=PATH, metavar="DIR|TARBALL", help="Run in a copy of this root filesystem."
+    ),
+    click.option(
+        "--env", "variables", multiple=True, metavar="NAME=VALUE", help="Set this for the command."
+    ),
+    click.option(
+        "--fetch",
+        "fetches",
+        multiple=True,
+        metavar="PATH",
+        help="Afterwards, copy this file or folder from the guest to the current folder.",
+    ),
 )
 timeout_option = click.option(
     "--timeout",
@@ -117,9 +119,14 @@ def _leave_no_old_verdict(out: str | None, baseline: Path | None) -> None:
             pass
 
 
+def guest_options(function: Command) -> Command:
+    """What a user's command or shell finds in the guest, and what comes back."""
+    for add in reversed(_FOR_THE_GUEST):
+        function = add(function)
+    return function
+
+
 def command_options(function: Command) -> Command:
     """For commands that run a user's command: the fields of UserCommand."""
     argv = click.argument("argv", nargs=-1, required=True, metavar="-- CMD...")
-    for add in (argv, timeout_option, fetch_option, env_option, rootfs_option, sysroot_option):
-        function = add(function)
-    return copy_option(function)
+    return guest_options(timeout_option(argv(function)))

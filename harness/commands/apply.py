@@ -12,7 +12,6 @@ from harness.core.errors import InputError
 from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
 from harness.core.text import printable
-from harness.inputs.choice import KernelChoice
 from harness.inputs.request import RunRequest
 from harness.inputs.targets.packages import ensure_packages
 from harness.inputs.variant import resolve_variant
@@ -25,15 +24,11 @@ def command(request: RunRequest) -> int:
 
     Nothing is built, and none of your files is changed.
     """
-    return try_choice(request.kernel)
-
-
-def try_choice(choice: KernelChoice) -> int:
-    variant = resolve_variant(choice)
+    variant = resolve_variant(request.kernel)
     if not variant.patches:
         raise InputError("there is nothing to apply; pass --patch FILE or --with TOPIC")
     ensure_packages(["git"])
-    tree = kernel_tree(Store(), choice, variant)
+    tree = kernel_tree(Store(), request.kernel, variant)
     origin = tree.origin
     counts: Counter[str] = Counter()
     for outcome in try_patches(origin.repository, origin.tree(), tree.patches):

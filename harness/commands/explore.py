@@ -76,6 +76,5 @@ def command(request: RunRequest, replay: Path | None, **options: Any) -> int:
         for case in result.tests:
             if case.status == "fail":
                 print(details(case), *(f"See {out / file}" for file in case.files), "", sep="\n")
-        if request.write_known:
-            write_draft([result], request.write_known)
+        write_draft([result], request.write_known)
         return report([Run(result, out)], out)

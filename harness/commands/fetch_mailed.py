@@ -2,7 +2,6 @@
 """perfproof fetch-mailed: the topics' mailed texts, for --mailed."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -17,25 +16,21 @@ from harness.inputs.patches.topics import Topic, load_topic, topic_names
 
 
 @click.command("fetch-mailed")
-@click.argument("topics", nargs=-1, metavar="[TOPIC]...")
+@click.argument("names", nargs=-1, metavar="[TOPIC]...")
 @click.option(
     "--out", type=PATH, default="mailed", show_default=True, metavar="DIR", help="Where they go."
 )
-def command(topics: tuple[str, ...], out: Path) -> int:
+def command(names: tuple[str, ...], out: Path) -> int:
     """Get the topics' mailed patches through b4, for --mailed."""
-    return fetch_mailed(topics, out)
-
-
-def fetch_mailed(names: Sequence[str], folder: Path) -> int:
     topics = [load_topic(name) for name in names or topic_names()]
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"cannot make {folder}: {error.strerror}") from error
+        raise InputError(f"cannot make {out}: {error.strerror}") from error
     status = 0
     for topic in topics:
         try:
-            outcome = _fetch(topic, folder)
+            outcome = _fetch(topic, out)
         except PerfproofError as error:
             outcome, status = str(error), max(status, error.exit_code)
         print(printable(f"{topic.name}: {outcome}"))

@@ -123,8 +123,7 @@ def command(
                     discard(out / name / KEPT_BASELINE)
         if not runs:
             raise no_cpu_fits()
-        if request.write_known:
-            write_draft((run.result for run in runs), request.write_known)
+        write_draft((run.result for run in runs), request.write_known)
         return report(runs, out, origin)
 
 

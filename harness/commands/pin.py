@@ -21,11 +21,7 @@ def command(name: str, version: str | None) -> None:
 
     Without VERSION, that is the newest release of the pinned series.
     """
-    move_pin(Store(), name, version)
-
-
-def move_pin(store: Store, name: str, version: str | None = None) -> None:
-    path = data_path("sources.yaml")
+    store, path = Store(), data_path("sources.yaml")
     if name not in (known := load_yaml(path).mapping()):
         raise InputError(f"there is no source '{name}'; choose from: {', '.join(known)}")
     pin = load_pin(name)

@@ -4,7 +4,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -21,27 +20,23 @@ from harness.results.runs import Run, read_runs
 
 
 @click.command("report")
-@click.argument("results", type=PATH, nargs=-1, required=True)
+@click.argument("paths", type=PATH, nargs=-1, required=True, metavar="RESULTS...")
 @click.option("--baseline", type=PATH, metavar="RESULTS", help="An earlier run's results.")
 @click.option("--out", type=PATH, metavar="DIR", help="Where they go. [default: the first RESULTS]")
 @click.option("--known", type=PATH, multiple=True, metavar="FILE", help=OPTIONS["known"].help)
 @click.option("--write-known", type=PATH, metavar="FILE", help=OPTIONS["write_known"].help)
 @fail_on_option
 @origin_option
-def command(results: tuple[Path, ...], **options: Any) -> int:
-    """Write JUnit, KTAP, KCIDB and an HTML page for finished runs."""
-    return report_folders(results, **options)
-
-
-def report_folders(
+def command(
     paths: Sequence[Path],
     baseline: Path | None,
     out: Path | None,
+    known: Sequence[Path],
+    write_known: Path | None,
+    fail_on: str,
     origin: str,
-    fail_on: str = "any",
-    known: Sequence[Path] = (),
-    write_known: Path | None = None,
 ) -> int:
+    """Write JUnit, KTAP, KCIDB and an HTML page for finished runs."""
     folder = out or (paths[0] if paths[0].is_dir() else paths[0].parent)
     if not (out or paths[0].exists()):
         raise InputError(f"cannot read {paths[0]}: No such file or directory")
@@ -58,6 +53,5 @@ def report_folders(
             earlier = read_baseline(baseline, names)
             runs = [against(run, earlier[run.name].result, accepted) for run in runs]
             runs += [Run.missing(run, folder) for name, run in earlier.items() if name not in names]
-        if write_known:
-            write_draft((run.result for run in runs), write_known)
+        write_draft((run.result for run in runs), write_known)
         return report(runs, folder, origin)

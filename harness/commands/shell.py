@@ -12,14 +12,7 @@ from typing import Any
 import click
 
 from harness.build.artifacts import Artifacts
-from harness.commands._options import (
-    copy_option,
-    env_option,
-    fetch_option,
-    request_options,
-    rootfs_option,
-    sysroot_option,
-)
+from harness.commands._options import guest_options, request_options
 from harness.core.process import command_line
 from harness.core.progress import say
 from harness.inputs.options import MACHINE_FIELDS
@@ -39,11 +32,7 @@ _A_YEAR = 365 * 24 * 3600
 @click.command("shell")
 @click.argument("target")
 @request_options(*MACHINE_FIELDS)
-@copy_option
-@sysroot_option
-@rootfs_option
-@env_option
-@fetch_option
+@guest_options
 @click.option("--gdb", is_flag=True, help="Open a debugger's socket, and say how to attach.")
 def command(request: RunRequest, gdb: bool, **user_command: Any) -> int:
     """Open a shell in a fresh guest.

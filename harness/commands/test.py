@@ -49,8 +49,7 @@ def run_tests(request: RunRequest) -> RunResult:
         _refuse_pytest_arguments(request)
         run = _run_affected if request.affected else run_checks
         result = run(request, build_request(request), out)
-    if request.write_known:
-        write_draft([result], request.write_known)
+    write_draft([result], request.write_known)
     return result
 
 
@@ -73,8 +72,7 @@ def run_on_every_cpu(request: RunRequest) -> int:
                 runs.append(Run(result, folder))
         if not runs:
             raise no_cpu_fits()
-        if request.write_known:
-            write_draft((run.result for run in runs), request.write_known)
+        write_draft((run.result for run in runs), request.write_known)
         return report(runs, out)
 
 

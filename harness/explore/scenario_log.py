@@ -21,10 +21,7 @@ class ScenarioLog:
         # Each one's offset and CPU, and whether the setup was done.
         self._precise: list[tuple[int, int, bool]] = []
         self._index(event_count)
-
-    @property
-    def clock_is_stable(self) -> bool:
-        return self._log.clock_is_stable
+        self.clock_is_stable = log.clock_is_stable
 
     def precise_records(self, cpu: int | None) -> tuple[Moments, int]:
         """Those of this CPU, or of any, and how many of them came after the setup."""

@@ -48,10 +48,6 @@ class Secrets:
         return Keys(_for_paramiko(self._client), _for_paramiko(self._host), archive)
 
 
-def generate_keys() -> Keys:
-    return Secrets().as_keys()
-
-
 def _typed(key: bytes) -> bytes:
     """Two SSH strings, which is both SSH's form of a public key and Dropbear's of a private one."""
     return b"".join(len(part).to_bytes(4, "big") + part for part in (_KIND, key))

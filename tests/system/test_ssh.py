@@ -22,7 +22,7 @@ from harness.inputs.request import RunRequest
 from harness.inputs.targets import load_target
 from harness.inputs.targets.packages import ensure_packages
 from harness.vm.boot import boot_spec
-from harness.vm.keys import generate_keys
+from harness.vm.keys import Secrets
 from harness.vm.qemu import qemu_command
 
 UPROBES = "/sys/kernel/tracing/uprobe_events"
@@ -67,7 +67,7 @@ def bridge(serial_port, console_log, wait_until):
 @pytest.fixture(scope="module")
 def board(tmp_path_factory, inputs, wait_until):
     ensure_packages(["openssh-client"])
-    folder, keys = tmp_path_factory.mktemp("board"), generate_keys()
+    folder, keys = tmp_path_factory.mktemp("board"), Secrets().as_keys()
     choice = KernelChoice(patches=(inputs / "fault-on-demand.patch",))
     spec = boot_spec(
         build_target(load_target("arm64"), choice), request=RunRequest.from_environment("arm64")
@@ -112,7 +112,7 @@ def board(tmp_path_factory, inputs, wait_until):
             test=("test", "arm64", "--out", "out", "--ssh", "root@board", "--ssh-config"),
             good=good,
             unknown=config("unknown", ""),
-            changed=config("changed", generate_keys().host.get_base64()),
+            changed=config("changed", Secrets().as_keys().host.get_base64()),
             run=run,
             state=run(STATE),
         )

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from harness.commands import perfproof
 from harness.core.store import Store
 from harness.samples.model import SampleType
 
@@ -14,6 +15,12 @@ from harness.samples.model import SampleType
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("PERFPROOF_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("PERFPROOF_PATH", raising=False)
+
+
+@pytest.fixture
+def cli():
+    """Run a command in this process. It gives the exit code, and errors are raised."""
+    return lambda *words: perfproof(list(map(str, words)), standalone_mode=False)
 
 
 @pytest.fixture

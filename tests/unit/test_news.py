@@ -10,7 +10,6 @@ import pytest
 from harness.bugs.lists import write_draft
 from harness.bugs.matcher import read_known
 from harness.bugs.stored import judged_again
-from harness.commands.report import report_folders
 from harness.core.errors import InputError
 from harness.report.kcidb import as_kcidb
 from harness.report.page import as_page
@@ -113,10 +112,10 @@ def test_an_entry_takes_its_own_check_symptom_and_kernels_only(known, message, c
     assert bool(result.exit_code) == (status in ("fail", "error"))
 
 
-def test_an_entry_that_no_longer_fails_is_reported(known, tmp_path, capsys):
+def test_an_entry_that_no_longer_fails_is_reported(cli, known, tmp_path, capsys):
     known()
     write_results(night(""), tmp_path)
-    assert report_folders([tmp_path], None, None, "ci", known=[tmp_path / "known.yaml"]) == 0
+    assert cli("report", tmp_path, "--known", tmp_path / "known.yaml") == 0
     assert "test_regs[a] is listed as known, but no longer fails: x18" in capsys.readouterr().out
     by_chance = known(LIST + "    sometimes: true\n")
     assert judged_again(night(""), by_chance).tests[1].status == "pass"

@@ -18,8 +18,6 @@ from xopen import xopen
 
 from harness.build.patching import try_patches
 from harness.build.tree import SourceTree, user_origin
-from harness.commands.apply import try_choice
-from harness.commands.fetch_mailed import fetch_mailed
 from harness.core.errors import HostError, InputError
 from harness.inputs.choice import KernelChoice
 from harness.inputs.patch_names import message_id_in
@@ -344,9 +342,9 @@ def test_a_merged_series_is_known_though_its_patches_overlap(store, linux, saved
         first_line(saved(FILES["mbox"]))
 
 
-def test_apply_names_the_hunk_and_applies_none_of_that_patch(linux, saved, capsys):
+def test_apply_names_the_hunk_and_applies_none_of_that_patch(cli, linux, saved, capsys):
     bad = saved(STEPS[0] + "@@ -8,2 +8,2 @@ tail()\n-absent\n+x\n \n", "bad")
-    assert try_choice(KernelChoice(kernel=linux, patches=(bad, saved(STEPS[0])))) == 2
+    assert cli("apply", "--kernel", linux, "--patch", bad, "--patch", saved(STEPS[0])) == 2
     said = capsys.readouterr().out.splitlines()
     assert said[0] == f"conflicts: {bad}"
     assert said[1] == "    a.c: hunk 2 does not match: @@ -8,2 +8,2 @@ tail()"
@@ -408,12 +406,14 @@ def test_an_archive_that_breaks_off_is_not_the_user_s_fault(archive):
         locate_patch(Path("cut@x"))
 
 
-def test_fetch_mailed_takes_one_mail_and_keeps_what_is_there(archive, first_line, saved, capsys):
+def test_fetch_mailed_takes_one_mail_and_keeps_what_is_there(
+    cli, archive, first_line, saved, capsys
+):
     topic = load_topic("x86-ssp")
     own = {"Message_ID": f"<{topic.message_id}>", "In_Reply_To": "<0@x>"}
     archive(topic.message_id, [*thread(), mail("[Patch v4 11/13] x", diff("zero", "ssp"), **own)])
     kept = saved("mine", "mailed/lbr-bpf-snapshot.txt")
-    assert fetch_mailed((), kept.parent) == 2
+    assert cli("fetch-mailed", "--out", kept.parent) == 2
     assert first_line(topic.mailed_text(kept.parent)) == "ssp"
     assert {file.name for file in kept.parent.iterdir()} == {kept.name, "x86-ssp.mbox"}
     assert kept.read_text() == "mine"

@@ -11,7 +11,6 @@ import pytest
 
 from harness.bugs.matcher import Known
 from harness.bugs.stored import against
-from harness.commands.report import report_folders
 from harness.core.errors import InputError
 from harness.report.page import difference
 from harness.report.write import report
@@ -130,11 +129,11 @@ def test_the_differing_bits_are_marked():
         ('"arm64"', '"x86-cet"', "has no run of arm64"),
     ],
 )
-def test_a_baseline_that_would_be_misread_is_refused(tmp_path, old, new, problem):
+def test_a_baseline_that_would_be_misread_is_refused(cli, tmp_path, old, new, problem):
     path = write_results(result("pass"), tmp_path)
     (tmp_path / "old.json").write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=problem):
-        report_folders([tmp_path], tmp_path / "old.json", None, "me")
+        cli("report", tmp_path, "--baseline", tmp_path / "old.json")
 
 
 def test_a_folder_without_results_is_refused(tmp_path):
@@ -142,19 +141,19 @@ def test_a_folder_without_results_is_refused(tmp_path):
         read_runs(tmp_path)
 
 
-def test_a_target_that_only_the_baseline_has_no_longer_runs(tmp_path, capsys):
+def test_a_target_that_only_the_baseline_has_no_longer_runs(cli, tmp_path, capsys):
     for folder in ("baseline/arm64", "baseline/x86-cet", "now/x86-cet"):
         (tmp_path / folder).mkdir(parents=True)
         run = replace(result("pass"), inputs={"target": folder.split("/")[1], "kernel": {}})
         write_results(run, tmp_path / folder)
-    assert report_folders([tmp_path / "now"], tmp_path / "baseline", None, "me") == 1
+    assert cli("report", tmp_path / "now", "--baseline", tmp_path / "baseline") == 1
     assert "arm64 no longer runs" in capsys.readouterr().out
     assert (
         ElementTree.parse(tmp_path / "now/junit.xml").find("*[@name='arm64']//failure") is not None
     )
     kcidb = kcidb_io.schema.V5_3.validate(json.loads((tmp_path / "now/kcidb.json").read_text()))
     assert [build["status"] for build in kcidb["builds"]] == ["PASS", "MISS"]
-    assert report_folders([tmp_path / "now"], tmp_path / "baseline/x86-cet", None, "me") == 0
+    assert cli("report", tmp_path / "now", "--baseline", tmp_path / "baseline/x86-cet") == 0
 
 
 def test_a_check_is_not_hidden_by_another_of_its_name(tmp_path):

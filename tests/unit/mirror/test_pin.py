@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from harness.commands.pin import move_pin
 from harness.core.errors import HostError, InputError
 from harness.inputs.sources import fetch, load_pin
 
@@ -27,13 +26,13 @@ def test_the_command_moves_one_pin_and_nothing_else(store, mirror):
 
 
 @pytest.mark.parametrize("version", ["10.2.2", "11.1.3", "12.0.0"])
-def test_a_named_release_may_be_older_or_of_another_series(store, mirror, version):
+def test_a_named_release_may_be_older_or_of_another_series(cli, mirror, version):
     mirror.publish(*LISTED)
-    move_pin(store, "qemu", version)
+    cli("pin", "qemu", version)
     assert mirror.pins.read_text() == mirror.entry(f"{version}+ds")
 
 
-def test_a_file_without_a_snapshot_and_with_one_hash_for_both_origins(store, mirror):
+def test_a_file_without_a_snapshot_and_with_one_hash_for_both_origins(cli, mirror):
     def text(version):
         lines = mirror.entry(version).splitlines(keepends=True)
         kept = "".join(line for line in lines if "snapshot:" not in line and "sums:" not in line)
@@ -41,14 +40,14 @@ def test_a_file_without_a_snapshot_and_with_one_hash_for_both_origins(store, mir
 
     mirror.publish("11.1.5")
     mirror.pins.write_text(text("11.1.4"))
-    move_pin(store, "qemu")
+    cli("pin", "qemu")
     assert mirror.pins.read_text() == text("11.1.5")
 
 
-def assert_refused(store, mirror, kind, reason, *arguments):
+def assert_refused(cli, mirror, kind, reason, *arguments):
     before = mirror.pins.read_text()
     with pytest.raises(kind, match=reason):
-        move_pin(store, *arguments)
+        cli("pin", *arguments)
     assert mirror.pins.read_text() == before
 
 
@@ -61,9 +60,9 @@ def assert_refused(store, mirror, kind, reason, *arguments):
         (["qemu"], "does not have qemu 11.1.4 or a later release of its series"),
     ],
 )
-def test_bad_arguments(store, mirror, arguments, reason):
+def test_bad_arguments(cli, mirror, arguments, reason):
     mirror.publish("11.1.3+ds", "12.0.0+ds")
-    assert_refused(store, mirror, InputError, reason, *arguments)
+    assert_refused(cli, mirror, InputError, reason, *arguments)
 
 
 @pytest.mark.parametrize(
@@ -75,15 +74,15 @@ def test_bad_arguments(store, mirror, arguments, reason):
         ('version: "', 'version: &anchor "', "write it plainly"),
     ],
 )
-def test_an_entry_that_cannot_be_moved(store, mirror, old, new, reason):
+def test_an_entry_that_cannot_be_moved(cli, mirror, old, new, reason):
     mirror.publish("11.1.5+ds")
     mirror.pins.write_text(mirror.pins.read_text().replace(old, new))
-    assert_refused(store, mirror, InputError, reason, "qemu")
+    assert_refused(cli, mirror, InputError, reason, "qemu")
 
 
-def test_nothing_unverified_is_pinned(store, mirror):
+def test_nothing_unverified_is_pinned(cli, mirror):
     mirror.publish("11.1.5+ds", signers=("stranger",))
-    assert_refused(store, mirror, HostError, "no good signature", "qemu")
+    assert_refused(cli, mirror, HostError, "no good signature", "qemu")
     mirror.publish("11.1.5+ds")
     mirror.write(mirror.path("11.1.5+ds"), b"tampered")
-    assert_refused(store, mirror, HostError, "has the hash", "qemu")
+    assert_refused(cli, mirror, HostError, "has the hash", "qemu")

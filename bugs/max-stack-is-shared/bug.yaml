@@ -3,7 +3,7 @@ format: 1
 title: One event's limit shortens another's branch stack
 severity: low
 trigger: Any user who may sample their own task
-kernels: {}
+kernels: {from: "6.13"}
 seen: [7.3.8]
 targets: [x86-cet]
 cpus: {has: [branch-stack]}

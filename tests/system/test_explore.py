@@ -69,6 +69,18 @@ def test_a_hang_or_one_oops_fails_the_run(
     assert ("NULL pointer dereference" in console.read_text()) == (amount == 103)
 
 
+def test_a_throttled_group_brings_no_blame(perfproof, tmp_path):
+    """The throttle drains the sibling's PEBS records before the leader's sample is written."""
+    user = {"flags": ("exclude_kernel",), "fields": ("IP", "PERIOD"), "pages": 32}
+    precise = EventPlan("b", "branches", 2003, precise=1, leader="a", **user)
+    events = EventPlan("a", "cycles", 40_009, **user), precise
+    file = write_scenario(Scenario("x86-64", events, (Step("walk", 400),)), tmp_path / "in.json")
+    limit = "--append", "sysctl.kernel.perf_event_max_sample_rate=250"
+    done = perfproof("explore", "x86-cet", "--replay", file, *limit, "--known", "none")
+    assert "20 were throttled" in done.stderr
+    assert "unexplained" not in done.stdout
+
+
 def test_a_known_bug_is_accepted_unless_none_is(perfproof, results, tmp_path):
     first = EventPlan("a", "page-faults", 1, fields=("IP", "ID"), pages=32)
     events = first, EventPlan("b", "page-faults", 1, fields=("ID",), pages=32)

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 MUTANTS = Path(__file__).parents[1] / "selfcheck/mutants"
+# For a test that needs many samples, however slow the host is.
+UNTHROTTLED = "--append", "sysctl.kernel.perf_cpu_time_max_percent=0"
 
 
 @pytest.fixture
@@ -29,7 +31,7 @@ def compile_for(inputs, tmp_path):
 @pytest.mark.slow
 def test_a_dynamic_program_is_judged(perfproof, compile_for, results, target, triple, options):
     compile_for(triple)
-    options = [*options, "--sysroot", f"/usr/{triple}", "--out", "out"]
+    options = [*options, *UNTHROTTLED, "--sysroot", f"/usr/{triple}", "--out", "out"]
     # Following each call is slow.
     rounds = [400_000] if "--callchains" in options else []
     done = perfproof("verify", target, "--copy", "busy", *options, "--", "busy", *rounds)
@@ -69,14 +71,14 @@ def test_samples_that_are_dropped_in_silence_are_missed(perfproof):
 def test_samples_that_are_reported_as_lost_are_not(perfproof):
     """With perf stopped, its ring buffer fills."""
     script = "kill -STOP $PPID; PERFPROOF_EFFORT=8 chain-x86-64; kill -CONT $PPID"
-    options = "--event", "cycles:u", "--period", 5003
+    options = "--event", "cycles:u", "--period", 5003, *UNTHROTTLED
     done = perfproof("verify", "x86-cet", *options, "--", "taskset", "1", "sh", "-c", script)
     assert re.search(r"The kernel reported [1-9]\d* more as lost", done.stdout)
 
 
 @pytest.mark.slow
 def test_an_nmi_inside_an_nmi_is_followed(perfproof):
-    options = "--event", "cycles", "--period", 2003, "--callchains"
+    options = "--event", "cycles", "--period", 2003, "--callchains", *UNTHROTTLED
     perfproof("verify", "x86-cet", *options, "--", "sh", "-c", "ls /; ls /; ls /")
 
 
@@ -97,7 +99,7 @@ def test_awkward_programs_bring_no_blame(perfproof, inputs, results, target, cas
 )
 def test_lists_and_groups_are_judged(perfproof, target, events):
     options = [word for event in events for word in ("--event", event)]
-    done = perfproof("verify", target, *options, "--", "md5sum", "/bin/perf")
+    done = perfproof("verify", target, *options, *UNTHROTTLED, "--", "md5sum", "/bin/perf")
     for field in ("tasks", "times"):
         assert re.search(rf"^[1-9]\d+ {field} judged and right", done.stdout, re.M)
 
@@ -117,6 +119,7 @@ def test_lists_and_groups_are_judged(perfproof, target, events):
 )
 def test_each_spoilt_field_is_caught(perfproof, inputs, field, options, symptom):
     kernel = "--patch", inputs / "spoil-a-field.patch", "--append", f"spoil={field}"
+    kernel += UNTHROTTLED
     command = "md5sum", "/bin/perf"
     done = perfproof("verify", "x86-cet", *kernel, *options.split(), "--", *command, status=1)
     assert re.search(symptom, done.stdout)
@@ -128,13 +131,36 @@ def test_code_that_is_mapped_at_several_addresses_is_followed(perfproof, compile
     files = "--copy", "busy", "--sysroot", "/usr/i686-linux-gnu"
     options = "--event", "cycles", "--period", 20011, "--callchains", "--branch-filter", "any"
     script = "./busy 5000; ./busy 5000; ./busy 5000"
-    command = "--out", "out", "--", "sh", "-c", script
+    command = *UNTHROTTLED, "--out", "out", "--", "sh", "-c", script
     said = perfproof("verify", "x86-cet", *files, *options, *command).stdout
     # The share of samples in the kernel grows on a slow host.
     samples = map(json.loads, perfproof("decode", "out/perf.data", "--json").stdout.splitlines())
     in_user_mode = sum(sample["mode"] == "user" for sample in samples)
     for field in ("branch stacks", "callchains"):
         assert int(re.search(rf"(\d+) {field} judged", said)[1]) > 0.9 * in_user_mode > 100
+
+
+def test_a_user_only_sample_may_have_a_kernel_callchain(perfproof):
+    options = "--event", "cycles:u", "--period", 5003, "--callchains", "--known", "none"
+    command = "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=10000"
+    said = perfproof("verify", "x86-cet", *options, *UNTHROTTLED, "--", *command).stdout
+    assert "a user-only event skidded into the kernel" in said
+
+
+def test_a_throttled_group_brings_no_blame(perfproof):
+    options = "--event", "{cycles:u,branches:up}", "--period", 20011
+    limit = "--append", "sysctl.kernel.perf_event_max_sample_rate=500"
+    said = perfproof("verify", "x86-cet", *options, *limit, "--", "md5sum", "/bin/perf").stdout
+    assert re.search(r"The kernel throttled the sampling [1-9]", said)
+
+
+def test_a_known_bug_is_accepted_unless_none_is(perfproof, results):
+    options = "--event", "{cycles:upp,instructions:u}:S", *UNTHROTTLED, "--out", "out"
+    command = "--", "md5sum", "/bin/perf"
+    perfproof("verify", "x86-cet", *options, *command)
+    assert results()["verify"]["bugs"] == ["precise-sample-count"]
+    said = perfproof("verify", "x86-cet", *options, "--known", "none", *command, status=1).stdout
+    assert "the read value of cycles:upp grew by" in said
 
 
 def test_piped_input_reaches_the_program(perfproof, tmp_path):
@@ -147,7 +173,8 @@ def test_piped_input_reaches_the_program(perfproof, tmp_path):
     ("target", "event"), [("arm64", "cycles:pp"), ("arm64", "cycles:P"), ("x86-cet", "cycles:P")]
 )
 def test_any_precision_is_judged(perfproof, results, target, event):
-    perfproof("verify", target, "--event", event, "--out", "out", "--", "md5sum", "/bin/busybox")
+    options = "--event", event, *UNTHROTTLED, "--out", "out"
+    perfproof("verify", target, *options, "--", "md5sum", "/bin/busybox")
     assert results()["verify"]["samples"] > 10
 
 

@@ -8,8 +8,11 @@ from pathlib import Path
 
 import msgspec
 import pytest
+import yaml
 
 from harness import read_coverage, read_results
+from harness.bugs.lists import read_list
+from harness.explore.scenario import read_scenario
 
 STORED = Path(__file__).parent / "stored"
 
@@ -46,3 +49,27 @@ def test_results_serve_as_a_run_and_as_its_baseline(tmp_path):
     assert (done.returncode, "still fails" in done.stdout) == (1, True)
     assert "newly" not in done.stdout
     assert 'class="wrong"' in (tmp_path / "report.html").read_text()
+
+
+@each_stored("*/nightly")
+def test_a_night_serves_as_a_baseline(path, tmp_path):
+    done = report(path, "--baseline", path, "--fail-on=new", "--out", tmp_path)
+    assert (done.returncode, "newly" in done.stdout) == (0, False), done.stdout + done.stderr
+    cases = [case for file in path.glob("*/results.json") for case in read_results(file).tests]
+    written = (tmp_path / "results.ktap").read_text()
+    assert {case.check in written for case in cases} == {True}
+
+
+@each_stored("*/known.yaml")
+def test_a_drafted_list_accepts_the_failures_that_it_names(path):
+    written = yaml.safe_load(path.read_text())["failures"]
+    assert written
+    for then, now in zip(written, read_list(path), strict=True):
+        assert set(then["checks"]) <= set(now.checks)
+        assert now.fits(then["symptom"].replace("#", "1"), {})
+
+
+@each_stored("*/corpus/**/*.json")
+def test_a_scenario_keeps_every_value(path):
+    read = json.loads(msgspec.json.encode(read_scenario(path)))
+    assert {"format": 1, **read} == json.loads(path.read_text())

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What a release stored still serves a run on a real kernel."""
+
+import shutil
+
+import pytest
+
+from harness import read_results
+from harness.core.paths import PROJECT_DATA
+from harness.results.renames import names_today
+
+STORED = PROJECT_DATA / "tests/released/stored/63f910c"
+
+
+@pytest.mark.parametrize("target", ["arm64", "x86-cet"])
+def test_each_case_of_the_release_is_there_or_was_renamed(perfproof, target):
+    listed = perfproof("test", target, "--", "--collect-only", "-qq").stdout.splitlines()
+    today = {line.partition("::")[2] for line in listed}
+    stored = (STORED / "cases" / f"{target}.txt").read_text().splitlines()
+    assert len(stored) > 700
+    assert [case for case in stored if not set(names_today(case)) <= today] == []
+
+
+def test_a_stored_night_is_the_baseline_and_the_folder_of_the_next(perfproof, tmp_path):
+    night = shutil.copytree(STORED / "nightly", tmp_path / "nightly", copy_function=shutil.copy)
+    (night / "notes.txt").write_text("mine")
+    stored = read_results(night / "x86-cet").tests
+    checks = {f"--check={name}" for case in stored for name in names_today(case.name)}
+    again = "--baseline", night, "--out", night, "--fail-on=new"
+    said = perfproof("nightly", "x86-cet", *checks, *again).stdout
+    assert "no check ran in the baseline" not in said
+    assert len(read_results(night / "x86-cet").tests) == len(checks)
+    assert (night / "notes.txt").read_text() == "mine"
+
+
+def test_a_stored_scenario_is_replayed(perfproof, results):
+    first = min((STORED / "corpus").iterdir())
+    perfproof("explore", "x86-cet", "--replay", first, "--out", "out")
+    assert results()["explore"]["status"] == "pass"
+
+
+@pytest.mark.slow
+def test_a_stored_list_accepts_the_kernel_that_it_was_drafted_on(perfproof, results):
+    stored = read_results(STORED / "plain").tests
+    checks = {f"--check={name}" for case in stored for name in names_today(case.name)}
+    test = "test", "x86-cet", "--plain", *checks, "--out=out", "--known=none"
+    perfproof(*test, status=1)
+    perfproof(*test, "--known", STORED / "known.yaml")
+    assert any(case["known"] for case in results().values())

@@ -16,7 +16,6 @@ BUGS = [bug for bug in load_bugs().values() if (bug.folder / "reproducer.c").exi
 # Any architecture has these bugs, but their programs are for x86.
 ON_X86 = {
     "exit-stalls-a-ring",
-    "misaligned-stack-dump",
     "sample-while-a-group-grows",
     "two-cpus-write-one-ring",
 }
@@ -29,8 +28,6 @@ WARNS_IN = {
     "arm64-dead-frame": "arch_stack_walk",
     "call-stack-data-freed-twice": "refcount_warn_saturate",
     "clock-throttles-a-running-pmu": "x86_pmu_stop",
-    "misaligned-stack-dump": "perf_prepare_header",
-    "period-of-a-removed-event": "event_function",
 }
 
 

@@ -61,6 +61,6 @@ symptoms:
     where: 0 < need - left <= 24 * 32
     needs: scenario.does(['bpf_branch_snapshot']) and event.has_branches
     example: >-
-      a counter with a BPF snapshot: malformed record of type 9 and 240 bytes: its branch stack of
+      a counter with a BPF snapshot: malformed record of type 9 and 208 bytes: its branch stack of
       32 entries would need 768 bytes, and 192 are left
     sometimes: true

@@ -87,7 +87,8 @@ class Runner:
         try:
             answer, was_overdue = self._carry_out(scenario)
         except KernelFault as fault:
-            return Outcome([self._end_with(fault, scenario)])
+            reached = frozenset(self._watcher.take())
+            return Outcome([self._end_with(fault, scenario)], reached=reached)
         if was_overdue:
             # The look at its tasks has lowered the guest's sample rate.
             self._scenarios_left = 0

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from harness import read_results
+from harness.bugs.lists import read_list
 from harness.core.paths import PROJECT_DATA
 from harness.results.renames import names_today
 
@@ -41,9 +42,18 @@ def test_a_stored_scenario_is_replayed(perfproof, results):
 
 @pytest.mark.slow
 def test_a_stored_list_accepts_the_kernel_that_it_was_drafted_on(perfproof, results):
-    stored = read_results(STORED / "plain").tests
-    checks = {f"--check={name}" for case in stored for name in names_today(case.name)}
-    test = "test", "x86-cet", "--plain", *checks, "--out=out", "--known=none"
+    checks = [
+        f"--check={name}" for entry in read_list(STORED / "known.yaml") for name in entry.checks
+    ]
+    test = (
+        "test",
+        "x86-cet",
+        "--plain",
+        *checks,
+        "--check=test_interrupt_registers_alone",
+        "--out=out",
+        "--known=none",
+    )
     perfproof(*test, status=1)
     perfproof(*test, "--known", STORED / "known.yaml")
-    assert any(case["known"] for case in results().values())
+    assert {case["status"] for case in results().values()} == {"xfail", "pass"}

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The command line. It parses arguments; a command imports its workflow only when it runs."""
+"""The command line: one module for each command, imported only when it is asked for."""
 
 import contextlib
 import importlib

@@ -208,7 +208,7 @@ def _patch_by_patch(request: RunRequest, series: list[Patch], out: Path, expect_
         if broken := [pair for pair in pairs if pair.broken]:
             return _first_bad(f"{place} {patch}", side_by_side(broken), folder)
         fixed = sum(pair.fixed for pair in pairs)
-        effect = f"fixes {fixed} of {len(pairs)} cases" if fixed else "breaks nothing"
+        effect = f"{f'fixes {fixed}' if fixed else 'breaks none'} of {len(pairs)} cases"
         print(printable(f"{place} {effect}: {patch}"), flush=True)
         previous = result
     return _conclude(first, previous, out, expect_fix)

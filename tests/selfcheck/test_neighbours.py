@@ -145,7 +145,7 @@ def test_the_qemu_series_passes_on_a_neighbour(lose, goal):
 
 def test_the_topics_pass_on_a_neighbour(lose):
     stand_in(lose, LINUX, "x86-cet")
-    results = make("test-x86-cet", "linux", LINUX.version, "KNOWN=upstream")
+    results = make("test-x86-cet", "linux", LINUX.version)
     assert results["inputs"]["kernel"]["release"].startswith(LINUX.version)
     # This bug is the release's own.
     excused = [t["name"] for t in results["tests"] if "second-refresh" in t["bugs"]]

@@ -110,7 +110,7 @@ def test_the_first_bad_patch_is_named_though_a_later_one_mends_it(perfproof, mbo
     right, wrong = "return instruction_pointer(regs);", "return instruction_pointer(regs) ^ 0x30;"
     series = mbox([*comments(2), (REGS, right, wrong), (REGS, wrong, right), *comments(16)])
     said = perfproof("prove", "arm64", "--patch", series, "--each", status=1).stdout
-    assert "2/20 breaks nothing" in said
+    assert "2/20 breaks none of" in said
     assert "user register x15: expected 0x" in said
     assert "The first bad patch is 3/20 " in said
 

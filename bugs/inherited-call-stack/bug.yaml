@@ -20,5 +20,6 @@ cause: |
 symptoms:
   - checks: ["test_a_call_stack_outlasts_task_switches[*inherited]"]
     message: "the call stack has only the newest {kept} of its 3 calls"
-    where: kept <= 1
+    # It keeps the calls since the last task switch, which can come between any two.
+    where: kept <= 2
     example: "the call stack has only the newest 1 of its 3 calls"

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness.build.artifacts import build_target
+from harness.build.fixes import subject_of
 from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
 from harness.guest.guest import Evidence
@@ -149,7 +150,7 @@ class _Noting(Store):
 def own_cache(tmp_path, monkeypatch):
     """A cache that a test may damage, with a copy of all that arm64 needs."""
     real, cache = _Noting(), tmp_path / "кэш-é"
-    build_target(load_target("arm64"), KernelChoice(), real)
+    subject_of(build_target(load_target("arm64"), KernelChoice(), real), "default")
     for entry in set(real.entries):
         shutil.copytree(entry, cache / "store" / entry.name)
     monkeypatch.setenv("PERFPROOF_CACHE", str(cache))

@@ -30,6 +30,10 @@ gcc -static -o stale bugs/precise-read-stale/reproducer.c
 perfproof run x86-cet --copy stale -- ./stale
 ```
 
+Some bugs have a fix of ours. With all of those applied together, their checks pass on `x86-cet`
+and no other case changes. To prove one by itself, run
+`perfproof prove TARGET --expect-fix --patch bugs/ID/fix.patch`.
+
 | Severity | Means |
 |---|---|
 | high | A crash, a warning, a memory error or a crossed privilege boundary |

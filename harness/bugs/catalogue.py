@@ -22,6 +22,7 @@ def description(bug: Bug, folder: str) -> str:
         "Seen on": ", ".join(bug.seen),
         "Upstream": " ".join(filter(None, upstream)),
         "Reproducer": _reproducer(bug, folder),
+        "Our fix": f"[`fix.patch`]({folder}/fix.patch)" * (bug.folder / "fix.patch").exists(),
     }
     paragraphs = [
         "\n".join(f"- {name}: {text}" for name, text in facts.items() if text),

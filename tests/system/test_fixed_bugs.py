@@ -2,6 +2,7 @@
 """Which known bugs a real source has fixed."""
 
 import difflib
+import re
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from harness.bugs.record import load_bug
 from harness.build.artifacts import build_target, kernel_tree
 from harness.build.fixes import subject_of
+from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
 from harness.inputs.choice import KernelChoice
 from harness.inputs.targets import load_target
@@ -39,3 +41,20 @@ def test_a_patch_that_takes_a_fix_out_gets_no_excuse(tmp_path):
     reverted = with_source(KernelChoice(patches=(tmp_path / "revert.diff",)))
     assert sign.encode() not in reverted.tree.read(path)
     assert BUG in subject_of(reverted, "default").fixed
+
+
+FIXES = sorted(PROJECT_DATA.glob("bugs/*/fix.patch"))
+
+
+@pytest.mark.parametrize("kernel", [[], ["--plain"]], ids=["topics", "plain"])
+def test_our_fixes_apply_together(perfproof, kernel):
+    said = perfproof("apply", *kernel, *(f"--patch={fix}" for fix in FIXES)).stdout
+    assert [fix for fix in FIXES if not re.search(rf"applies.*{fix.parent.name}/", said)] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["arm64", "x86-cet"])
+def test_our_fixes_end_their_bugs_and_break_nothing(perfproof, results, target):
+    perfproof("test", target, *(f"--patch={fix}" for fix in FIXES), "--out=out")
+    left = {bug for case in results().values() if case["status"] == "xfail" for bug in case["bugs"]}
+    assert left.isdisjoint(fix.parent.name for fix in FIXES)

@@ -159,8 +159,10 @@ def test_events_with_other_filters_get_their_own_branches(guest):
     rings = [event.map(128) for event in events]
     for event in events:
         event.enable()
+    in_user_mode = stage.open(INSTRUCTIONS, actor, exclude_kernel=1)
     actor.do("walk", 4000)
     actor.tick(500)
+    in_user_mode.disable()
     for event in events:
         event.disable()
 
@@ -175,8 +177,10 @@ def test_events_with_other_filters_get_their_own_branches(guest):
                     return f"a {'kernel' if in_kernel else 'user'}-only stack has {shown}"
             return None
 
-        samples, periods = ring.samples(), event.count() // event.attr.sample_period
-        # An overflow is lost if its task leaves the CPU before interrupts are on again.
-        assert_value("the number of samples", len(samples), Between(0.8 * periods, periods))
+        # While interrupts are off, any number of periods gives one sample, or none if the task
+        # leaves the CPU. How long they are off depends on the host, so only user mode is sure.
+        least, most = (each.count() // event.attr.sample_period for each in (in_user_mode, event))
+        samples = ring.samples()
+        assert_value("the number of samples", len(samples), Between(0.8 * least, most))
         samples.where(lambda s: s.branches, at_least=5, label="code with branches on record")
         assert_each(samples, judge)

@@ -50,7 +50,8 @@ def command(
         ]
         if baseline:
             names = [run.name for run in runs]
-            earlier = read_baseline(baseline, names)
+            cases = {case.name for run in runs for case in run.result.tests}
+            earlier = read_baseline(baseline, names, cases)
             runs = [against(run, earlier[run.name].result, accepted) for run in runs]
             runs += [Run.missing(run, folder) for name, run in earlier.items() if name not in names]
         write_draft((run.result for run in runs), write_known)

@@ -2,7 +2,7 @@
 """What a stored run stands for as a baseline, and what a new run owes it."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,14 +18,17 @@ from harness.results.schema import CheckResult, RunResult
 _WORST_FIRST = ("fail", "error", "xfail", "skip", "xpass", "pass")
 
 
-def as_baseline(stored: RunResult) -> RunResult:
-    """Without what was news in it, and in today's names and words."""
+def as_baseline(stored: RunResult, keep: Container[str] = ()) -> RunResult:
+    """Without what was news in it, and in today's names and words.
+
+    KEEP are the cases of the run that it is for, which may be as old as it is.
+    """
     cases = [case for case in stored.tests if case.name not in stored.held_over]
     cases += filter(None, stored.held_over.values())
     kept: list[CheckResult] = []
     moved: list[CheckResult] = []
     for case in map(_reworded, cases):
-        for name in names_today(case.name):
+        for name in [case.name] if case.name in keep else names_today(case.name):
             (kept if name == case.name else moved).append(replace(case, name=name))
     for case in moved:
         twins = [other for other in kept if other.name == case.name]
@@ -52,13 +55,13 @@ def baselines_to_keep(path: Path | None) -> list[Path]:
     return [f for f in files if _has_checks(f) or not f.with_name(KEPT_BASELINE).exists()]
 
 
-def read_baseline(path: Path, targets: Sequence[str]) -> dict[str, Run]:
+def read_baseline(path: Path, targets: Sequence[str], keep: Container[str] = ()) -> dict[str, Run]:
     runs = read_runs(path, _baseline_files(path))
     if missing := [target for target in targets if target not in runs]:
         raise InputError(
             f"--baseline: {path} has no run of {missing[0]}, only of {', '.join(runs)}"
         )
-    return {name: replace(run, result=as_baseline(run.result)) for name, run in runs.items()}
+    return {name: replace(run, result=as_baseline(run.result, keep)) for name, run in runs.items()}
 
 
 def _baseline_files(path: Path) -> list[Path]:

@@ -213,7 +213,8 @@ class TargetSession:
         matcher = self._matcher(item, error)
         result = matcher.applied_to(result, item.stash[_ACCEPTANCE].sightings)
         # Nothing has fixed the pinned kernel, so there a bug that is gone shows a blind check.
-        is_pinned = not (self.may_skip or self.artifacts.choice.patches)
+        choice = self.artifacts.choice
+        is_pinned = not (self.may_skip or choice.patches or choice.mailed)
         if result.status == "xpass" and is_pinned and _expects_a_shipped_bug(matcher):
             result.message = f"{BUG_DID_NOT_SHOW}: {result.message.partition(': ')[2]}"
         _restate(report, result, error)

@@ -11,7 +11,7 @@ mailed:
     test_vg_follows_the_vector_length: &unknown '^recorder .* perf record .*,vg .* exited with 129:\s+(Warning:\s+)?Unknown register "vg",'
     test_vg_in_streaming_mode_is_the_streaming_length: *unknown
     test_vg_needs_a_pmu_with_extended_registers: >-
-      ^asking cycles and cpu-clock for VG gave \['EINVAL', 'EINVAL'\], not \['OK', 'EOPNOTSUPP'\]$
+      ^asking cycles and cpu-clock for VG gave \['EINVAL', 'EINVAL'\], not \['OK', 'EOPNOTSUPP'\](\n|$)
 fails_without:
   test_compat_pc_is_copied_to_register_15: 'user register x15: expected'
   test_compat_lr_is_copied_to_register_30: 'user register lr: expected'

@@ -8,10 +8,17 @@ import pytest
 
 # A line of `dmesg -r` at the level of a warning or above.
 WARNING = re.compile(r"^<[0-4]>.*", re.M)
+# The kernel's answer to the suites' own boot argument.
+FIXED_RATE = "perf: Dynamic interrupt throttling disabled, can hang your system!"
+
+
+def boot_log(guest):
+    log, _ = guest.run("dmesg", "-r").text.split("Run /init as init process")
+    return "".join(line for line in log.splitlines(keepends=True) if FIXED_RATE not in line)
 
 
 def test_boot_finds_everything_and_warns_only_of_the_cache_events(linux):
-    log, _ = linux.run("dmesg", "-r").text.split("Run /init as init process")
+    log = boot_log(linux)
     [driver] = re.findall(r"Performance Events: (.*)", log)
     assert driver == (
         "Darkmont events, Architectural PEBS, AnyThread deprecated, XSAVE Architectural LBR, "
@@ -41,7 +48,7 @@ def test_boot_finds_everything_and_warns_only_of_the_cache_events(linux):
 )
 def test_the_other_models_get_their_own_drivers(boot, model, driver):
     guest = boot(model)
-    log, _ = guest.run("dmesg", "-r").text.split("Run /init as init process")
+    log = boot_log(guest)
     # On Sapphire Rapids, notes on the absent topdown events come in the middle of the line.
     [said] = re.findall(r"Performance Events: (.*?PMU driver\.)", log, re.S)
     assert re.sub(r"\n.*The event 0x\w+ is not supported.*|\n<\d>(\[.*?\] )?", "", said) == driver

@@ -71,6 +71,11 @@ class RunRequest:
                 request = request._with(
                     option, typed is True or _parsed(option, option.flag, typed)
                 )
+        if request.checks:
+            from harness.results.renames import names_today
+
+            today = (name for check in request.checks for name in names_today(check))
+            request = replace(request, checks=tuple(dict.fromkeys(today)))
         if not request.ssh and (request.ssh_config or request.may_crash):
             raise InputError("name the machine with --ssh USER@HOST")
         if request.ssh and request.cpu == "all":

@@ -116,3 +116,8 @@ def test_the_public_api_is_whole():
     values = {name: getattr(harness, name) for name in harness.__all__}
     assert all(name.isupper() or value.__name__ == name for name, value in values.items())
     assert (PROJECT_DATA / "harness/py.typed").exists()
+
+
+def test_a_check_that_was_merged_is_asked_for_by_its_old_name():
+    request = RunRequest("arm64").with_options({"checks": ["test_get_stack_has_no_context_marker"]})
+    assert request.checks == ("test_get_stack_leaves_the_samples_callchain_alone",)

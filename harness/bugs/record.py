@@ -26,7 +26,7 @@ class WrongValue:
     message: Template
     where: CodeType | None
     needs: CodeType | None
-    # One that a kernel really gave.
+    # A line that the bug causes.
     example: str
 
     def __call__(self, line: str, circumstances: Circumstances) -> bool:

@@ -39,6 +39,9 @@ def judge_group(judge_by_the_cpu, effort, artifacts, this_cpu):
     def judge(events, field):
         # The first sample after a task switch cannot be judged, so a time slice must hold many.
         rounds, period = (50, 20011) if "exact-counts" in this_cpu.has else (200, None)
+        if not period and "cycles" not in artifacts.target.events:
+            # The target gives none for cycles, and one that is too short locks the guest up.
+            period = 400_000
         command = [f"random-{artifacts.target.abi.name}", "-c", "1", effort(rounds)]
         judge_by_the_cpu(
             command, event=events, period=period, share=0.5, at_least=50, fields=[field]
@@ -93,7 +96,7 @@ def test_periods_against_the_cpu(judge_group, skidding_event):
     judge_group(f"{skidding_event}:u,instructions", "periods")
 
 
-@pytest.mark.cpu(has=["pmu"])
+@pytest.mark.cpu(has=["pmu", "tsc"])
 def test_read_values_against_the_cpu(judge_group, this_cpu):
     """The values that a group's samples carry grow by the time and the instructions that passed."""
     counters = ["instructions:u", "instructions"] if "exact-counts" in this_cpu.has else []

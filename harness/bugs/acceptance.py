@@ -46,9 +46,11 @@ class Acceptance:
         for line in lines:
             symptom = self.matcher.find(self.case, line, **self.circumstances)
             assert symptom
-            kind = f"{symptom.reason}: {without_numbers(line)}"
-            self.seen.setdefault(kind, Sighting(symptom, message, tuple(rows)))
+            self.note(Sighting(symptom, message, tuple(rows)), line)
         return True
+
+    def note(self, sighting: Sighting, line: str) -> None:
+        self.seen.setdefault(f"{sighting.symptom.reason}: {without_numbers(line)}", sighting)
 
 
 def is_known(message: str, rows: Iterable[Row] = ()) -> bool:
@@ -67,5 +69,4 @@ def find_known(line: str, **circumstances: object) -> Symptom | None:
 
 def note(sightings: Iterable[Sighting]) -> None:
     for seen in sightings:
-        line = without_numbers(symptom_lines(seen.message)[0])
-        _running[-1].seen.setdefault(f"{seen.symptom.reason}: {line}", seen)
+        _running[-1].note(seen, symptom_lines(seen.message)[0])

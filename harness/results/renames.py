@@ -3,14 +3,23 @@
 
 import functools
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.core.symptoms import is_symptom
-from harness.core.yamlfile import Node, load_yaml
+from harness.core.yamlfile import load_yaml
+
+_PATH = Path(__file__).with_name("renamed.yaml")
+
+
+class _Table(NamedTuple):
+    checks: dict[str, tuple[str, ...]]
+    # The checks, the symptom as it was, and as it is.
+    reworded: list[tuple[tuple[str, ...], str, str]]
 
 
 def names_today(name: str) -> list[str]:
     """NAME is a check or a case."""
-    renamed, (check, bracket, parameters) = renamed_checks(), name.partition("[")
+    renamed, (check, bracket, parameters) = _read(_PATH).checks, name.partition("[")
     if name in renamed:
         return list(renamed[name])
     if not bracket:
@@ -25,20 +34,16 @@ def wordings_today(name: str, symptom: str) -> list[str]:
     names = {name, name.partition("[")[0]}
     return [
         now
-        for checks, was, now in _reworded()
+        for checks, was, now in _read(_PATH).reworded
         if names & set(checks) and (was == symptom or is_symptom(was, symptom))
     ]
 
 
-def renamed_checks() -> dict[str, tuple[str, ...]]:
-    return {old: new.texts() for old, new in _table()["checks"].mapping().items()}
-
-
-def _reworded() -> list[tuple[tuple[str, ...], str, str]]:
-    entries = (entry.only("checks", "was", "now") for entry in _table()["reworded"].elements())
-    return [(e["checks"].texts(), e["was"].text(), e["now"].text()) for e in entries]
-
-
 @functools.cache
-def _table() -> Node:
-    return load_yaml(Path(__file__).with_name("renamed.yaml")).only("checks", "reworded")
+def _read(path: Path) -> _Table:
+    table = load_yaml(path).only("checks", "reworded")
+    entries = (entry.only("checks", "was", "now") for entry in table["reworded"].elements())
+    return _Table(
+        {old: new.texts() for old, new in table["checks"].mapping().items()},
+        [(e["checks"].texts(), e["was"].text(), e["now"].text()) for e in entries],
+    )

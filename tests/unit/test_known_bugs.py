@@ -15,7 +15,6 @@ from harness.checks.mismatch import Mismatch
 from harness.checks.values import assert_records, assert_value
 from harness.commands.bisect import mark_for, regressions
 from harness.core.errors import InputError
-from harness.core.yamlfile import load_yaml
 from harness.results import renames
 from harness.results.baseline import as_baseline
 from harness.results.compare import Pair
@@ -219,7 +218,7 @@ def renamed(tmp_path, monkeypatch):
         "checks: {test_a: [test_ab], test_b: [test_ab], test_c: ['test_ab[c]']}\n"
         "reworded: [{checks: [test_b], was: 'it took #', now: 'the time: expected #, got #'}]"
     )
-    monkeypatch.setattr(renames, "_table", lambda: load_yaml(tmp_path / "renamed.yaml"))
+    monkeypatch.setattr(renames, "_PATH", tmp_path / "renamed.yaml")
 
 
 @pytest.mark.usefixtures("renamed")

@@ -48,6 +48,8 @@ if TYPE_CHECKING:
     from harness.guest.actor import AT_FDCWD as AT_FDCWD
     from harness.guest.actor import Actor as Actor
     from harness.guest.actor import Detour as Detour
+    from harness.guest.aux_ring import AuxRing as AuxRing
+    from harness.guest.aux_ring import trace_of as trace_of
     from harness.guest.events import PerfEvent as PerfEvent
     from harness.guest.events import Ring as Ring
     from harness.guest.guest import CommandFailed as CommandFailed
@@ -109,6 +111,9 @@ if TYPE_CHECKING:
     from harness.samples.perfdata import read_perf_data as read_perf_data
     from harness.samples.selection import Samples as Samples
     from harness.samples.selection import TooFewSamples as TooFewSamples
+    from harness.samples.side_band import AUX_OVERWRITE as AUX_OVERWRITE
+    from harness.samples.side_band import AUX_TRUNCATED as AUX_TRUNCATED
+    from harness.samples.trace import Packet as Packet
     from harness.samples.uapi import Attr as Attr
     from harness.samples.uapi import Ioctl as Ioctl
     from harness.samples.uapi import OpenFlag as OpenFlag

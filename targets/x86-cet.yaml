@@ -2,10 +2,10 @@
 format: 1
 title: x86-64 kernel with i386 tasks, CET, and Intel and AMD PMUs
 abis: [x86-64, i386]
-packages: [libelf-dev, clang, qemu-system-data]
+packages: [libelf-dev, clang, kmod, qemu-system-data]
 kernel:
   image: vmlinux
-  kconfigs: [base, virtio, faults, perf, x86, shadow-stack]
+  kconfigs: [base, virtio, faults, perf, x86, shadow-stack, uncore]
   console: ttyS0
   cmdline:
     - earlyprintk=ttyS0
@@ -32,7 +32,7 @@ qemu:
       model: ClearwaterForest-TCG
       has: [pmu, exact-counts, precise, architectural-pebs, precise-branches, precise-vectors,
             branch-stack, branch-types, call-stack, debug-stops-branches,
-            avx, simd-samples, shadow-stack, ibt, tsc]
+            avx, simd-samples, shadow-stack, ibt, tsc, trace, kinds-of-instruction]
       branches: 32
       drivers:
         precise: {file: arch/x86/events/intel/ds.c, function: intel_pmu_drain_arch_pebs}
@@ -44,22 +44,33 @@ qemu:
       model: SapphireRapids-TCG
       has: [pmu, exact-counts, precise, adaptive-pebs, precise-branches, precise-vectors,
             late-unmask, branch-stack, branch-types, call-stack, debug-stops-branches,
-            avx, simd-samples, shadow-stack, ibt, tsc]
+            avx, simd-samples, shadow-stack, ibt, tsc, trace, kinds-of-instruction,
+            energy, topdown]
       branches: 32
     skylake:
       model: Skylake-Server-TCG
       has: [pmu, exact-counts, precise, fixed-pebs, late-unmask,
-            branch-stack, call-stack, debug-stops-branches, avx, simd-samples, tsc]
+            branch-stack, call-stack, debug-stops-branches, avx, simd-samples, tsc,
+            trace, kinds-of-instruction, energy]
       branches: 32
     zen4:
       model: EPYC-Genoa-TCG
-      has: [pmu, exact-counts, branch-stack, branch-speculation, avx, shadow-stack, tsc]
+      has: [pmu, exact-counts, branch-stack, branch-speculation, avx, shadow-stack, tsc,
+            ibs, kinds-of-instruction, energy]
       branches: 16
       # AMD's CPUID does not give the TSC's frequency.
       cmdline: [tsc_early_khz=1000000]
       drivers:
         pmu: {config: CPU_SUP_AMD}
+        ibs: {config: CPU_SUP_AMD}
+        kinds-of-instruction: {config: CPU_SUP_AMD}
         branch-stack: {file: arch/x86/events/amd/lbr.c, function: amd_pmu_lbr_read}
+    # CPU 0 is a big core and CPU 1 a small one. No event counts on both, so it lacks `pmu`.
+    alder-lake:
+      model: AlderLake-TCG
+      has: [hybrid, exact-counts, precise, adaptive-pebs, precise-branches, late-unmask,
+            branch-stack, branch-types, call-stack, avx, shadow-stack, ibt, tsc,
+            trace, kinds-of-instruction, energy, topdown]
 # Each event that the suite samples with, and its period.
 events:
   cpu-clock: 400000

@@ -2,13 +2,14 @@
 """x86-64, with i386 tasks."""
 
 import errno
+from dataclasses import replace
 
 from harness.arch._record import Architecture
 from harness.checks.promises import ALL_ONES, NMI_IN_ENTRY_CODE, Expectations, Promises
 from harness.checks.truth import ANY, SKIDDED, Rules, Truth
 from harness.samples.holds import Hold
 from harness.samples.model import Sample, is_kernel_address
-from harness.samples.moments import Kind, Moment, State
+from harness.samples.moments import Kind, Moment, State, is_tagged
 
 _LEGACY = "ax bx cx dx si di bp sp ip flags cs ss"
 _ONLY_64_BIT = [f"r{n}" for n in range(8, 16)]
@@ -58,6 +59,8 @@ class X86Rules(Rules):
             if any(truth.ip in code for code in self.entry_code):
                 truth.user = truth.abi = None
                 truth.reasons.append(NMI_IN_ENTRY_CODE)
+        if is_tagged(sample.event, moment.state):
+            return self._tagged(moment.state.eventing_ip, truth, sample)
         return truth
 
     def registers(self, state: State) -> Expectations:
@@ -68,6 +71,19 @@ class X86Rules(Rules):
 
     def saved_registers(self, entry: State) -> Expectations:
         return self.registers(entry) | ({"ax": ANY} if entry.kind == Kind.SYSCALL else {})
+
+    def _tagged(self, ip: int, at_interrupt: Truth, sample: Sample) -> Truth:
+        """IBS keeps no registers. Older kernels put its IP among those of the interrupt."""
+        in_user = not is_kernel_address(ip)
+        if in_user != at_interrupt.in_user:
+            return Truth(ip, in_user, None, reasons=["IBS interrupted at another privilege level"])
+        sets = (sample.intr, sample.user if in_user else None)
+        is_older = any(each and each.values.get("flags", 0) & X86Promises.EXACT for each in sets)
+        if is_older and (intr := at_interrupt.intr):
+            assert isinstance(intr["flags"], int)
+            cs = X86Promises.CS_64 if in_user else self._KERNEL_CS
+            intr |= {"ip": ip, "flags": intr["flags"] | X86Promises.EXACT, "cs": cs}
+        return replace(at_interrupt, ip=ip)
 
     def _precise(self, state: State, sample: Sample) -> Truth:
         """A record has no segment registers. With `pp`, the IP is the counted instruction's."""
@@ -103,7 +119,8 @@ ARCHITECTURE = Architecture(
     system_call_path=r"( x64_sys_call)? do_syscall_64 entry_SYSCALL_64\w*",
     finds_caller_at_entry=True,
     option="CONFIG_X86_64",
-    drivers={"pmu": "CPU_SUP_INTEL", "shadow-stack": "X86_USER_SHADOW_STACK"},
+    drivers={"shadow-stack": "X86_USER_SHADOW_STACK"}
+    | dict.fromkeys(("pmu", "hybrid", "trace", "topdown", "kinds-of-instruction"), "CPU_SUP_INTEL"),
     options_since={
         "CONFIG_X86_USER_SHADOW_STACK": (6, 6),
         # Older kernels act as if it were set.

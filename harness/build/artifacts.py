@@ -213,7 +213,9 @@ def build_target(
         kernel=built["kernel"] / "kernel",
         vmlinux=vmlinux if vmlinux.exists() else None,
         config=built["kernel"] / "config",
-        image=build_image(store, built["busybox"], programs, ready.modules if ready else ()),
+        image=build_image(
+            store, built["busybox"], programs, built["kernel"], ready.modules if ready else ()
+        ),
         qemu=built["qemu"],
         programs=programs,
         stand_ins=stand_ins,

@@ -30,9 +30,10 @@ REPRODUCIBLE = {
 def build_kernel(
     store: Store, tree: SourceTree, target: Target, requested: Config, base: Config | None = None
 ) -> Path:
-    """An entry with `vmlinux`, `config`, and `kernel`, the image to boot.
+    """An entry with `vmlinux`, `config`, `kernel`, the image to boot, and any `lib/modules`.
 
-    Each option of REQUESTED must hold. BASE is a whole config to start from.
+    Each option of REQUESTED must hold. BASE is a whole config to start from. Its modules could
+    take hours, so then none is built.
     """
     image = _image_for(target, (base or {}) | requested)
     variables, compiler = _compiler_choice(target.abi)
@@ -59,7 +60,11 @@ def build_kernel(
             # Line tables alone are enough to place an oops, and cost little.
             has_debug_info = "CONFIG_DEBUG_INFO" in read_config(objects / ".config")
             flags = [] if has_debug_info else ["KCFLAGS=-g1"]
-            runner.make([*kbuild, *flags, Path(image).name], source, REPRODUCIBLE)
+            modules = ["modules"] if "m" in requested.values() and not base else []
+            runner.make([*kbuild, *flags, Path(image).name, *modules], source, REPRODUCIBLE)
+            if modules:
+                install = ["INSTALL_MOD_STRIP=1", f"INSTALL_MOD_PATH={entry}", "modules_install"]
+                runner.make([*kbuild, *install], source, REPRODUCIBLE)
             shutil.copy(objects / "vmlinux", entry)
             shutil.copy(objects / ".config", entry / "config")
             if image == "vmlinux":

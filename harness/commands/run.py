@@ -37,7 +37,7 @@ def command(request: RunRequest, **user_command: Any) -> int:
         shortcut.remember(spec, artifacts.stand_ins)
     with (
         tempfile.TemporaryDirectory(prefix="perfproof-") as folder,
-        VirtualMachine(spec, Path(folder, "console.log")) as machine,
+        VirtualMachine(spec, Path(folder, "console.log"), notes_events=True) as machine,
     ):
         user.install(machine)
         return user.run_and_finish(machine)

@@ -56,7 +56,7 @@ def command(request: RunRequest, gdb: bool, lines_only: bool, **user_command: An
         if stub := resources.enter_context(Stub()) if gdb else None:
             spec = stub.added_to(spec)
             notes.append(f"Attach from another terminal with:\n  {stub.command(artifacts)}")
-        machine = resources.enter_context(VirtualMachine(spec, console))
+        machine = resources.enter_context(VirtualMachine(spec, console, notes_events=True))
         if stub:
             machine.console.is_debugged = stub.is_attached
         shell.install(machine)

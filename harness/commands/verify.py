@@ -118,7 +118,7 @@ def _record_and_judge(
     with tempfile.TemporaryDirectory(prefix="perfproof-") as folder:
         log = Path(folder, "cpu.log")
         witness = Witness(artifacts, log, request, only=plan)
-        with VirtualMachine(witness.spec, claim(out / "console.log")) as machine:
+        with VirtualMachine(witness.spec, claim(out / "console.log"), notes_events=True) as machine:
             if user.root:
                 user.root.enter(machine)
             guest = Guest(machine, artifacts, Evidence(out))
@@ -140,9 +140,8 @@ def _record_and_judge(
 def _account(result: Verification, callchains: bool) -> str:
     right = len(result.judged) - result.judged_with_known_bugs
     share = right / (result.total or 1)
-    lines = [
-        f"{result.total} samples: {right} judged and right ({share:.1%}), {result.wrong} wrong"
-    ]
+    total = f"{result.total} {result.unit}"
+    lines = [f"{total}: {right} judged and right ({share:.1%}), {result.wrong} wrong"]
     if result.judged_with_known_bugs:
         lines.append(f"  {result.judged_with_known_bugs} judged, and right but for a known bug")
     lines += [f"  {count} not judged: {reason}" for reason, count in result.unjudged.most_common()]

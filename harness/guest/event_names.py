@@ -8,6 +8,9 @@ from typing import NamedTuple
 # Between slashes, commas separate one event's terms.
 _EVENT = r"(?:/[^/]*/|[^,{}])+"
 _ITEM = re.compile(rf"\w*\{{(?P<members>[^{{}}]*)\}}(?::(?P<modifiers>\w+))?|{_EVENT}")
+_PARTS = re.compile(r"([\w-]+)(?:/([^/]*)/)?:?(\w*)")
+_HARDWARE = re.compile(r"(cpu-|ref-)?cycles|instructions|branch(es|-instructions|-misses)")
+CORE_PMUS = ("cpu_core", "cpu_atom")
 
 
 class Member(NamedTuple):
@@ -45,6 +48,20 @@ def members(text: str) -> Iterator[Member]:
 
 def all_members(texts: Iterable[str]) -> list[Member]:
     return [member for text in texts for member in members(text)]
+
+
+def on_each_kind_of_core(text: str) -> str:
+    """As perf reads it on a hybrid CPU, where an event or a group is one for each core's PMU."""
+
+    def of_core(pmu: str, item: str) -> str:
+        for member in reversed([m for m in members(item) if _HARDWARE.fullmatch(m.base)]):
+            name, terms, modifiers = _PARTS.split(member.name)[1:4]
+            own = f"{pmu}/{','.join(filter(None, (name, terms)))}/{modifiers}"
+            item = item[: member.start] + item[member.start :].replace(member.name, own, 1)
+        return item
+
+    twins = (of_core(pmu, item[0]) for item in _ITEM.finditer(text) for pmu in CORE_PMUS)
+    return ",".join(dict.fromkeys(twins))
 
 
 def with_period(text: str, member: Member, period: int) -> str:

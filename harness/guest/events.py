@@ -9,6 +9,7 @@ from mmap import MAP_SHARED, PROT_READ, PROT_WRITE
 
 from harness.core.errors import KernelError
 from harness.guest.actor import Actor, succeeded
+from harness.guest.aux_ring import AuxRing
 from harness.guest.verbs import Argument
 from harness.samples.model import Counts, Sample
 from harness.samples.records import BadRecord, Cursor, SampleParser, read_counts
@@ -98,7 +99,7 @@ class Ring:
         table: RegisterTable,
         keep: Callable[[list[Sample]], Samples],
     ) -> None:
-        self._owner, self._overwrite, self._keep = event.owner, overwrite, keep
+        self._owner, self._fd, self._overwrite, self._keep = event.owner, event.fd, overwrite, keep
         self._parser = SampleParser(event.attr.as_event(), table)
         self._is_backward = bool(event.attr.write_backward)
         self.size, self.mapped_size = pages * page_size, (pages + 1) * page_size
@@ -110,6 +111,12 @@ class Ring:
     def page(self) -> UserPage:
         """A copy of the user page, as it is now."""
         return UserPage.from_buffer_copy(self._owner.peek(self.address, ctypes.sizeof(UserPage)))
+
+    def aux(self, pages: int = 16, *, overwrite: bool = False) -> AuxRing:
+        """Map an AUX ring behind it."""
+        __tracebackhide__ = True
+        size = pages * self._page_size
+        return AuxRing(self._owner, self._fd, self.address, self.mapped_size, size, overwrite)
 
     def unmap(self) -> None:
         """Unmap the user page and the data."""

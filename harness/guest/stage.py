@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 
 from harness.core.elf import Elf, load_elf
 from harness.core.errors import HostError, KernelLacks
@@ -87,8 +88,12 @@ class Stage:
     def probe(self, kind: str, place: str, offset: int = 0, *, on_return: bool = False) -> Source:
         """A "kprobe" in a function, or a "uprobe" in a file."""
         self.guest.require(f"{kind.upper()}_EVENTS")
-        number = int(self.observer.read(f"/sys/bus/event_source/devices/{kind}/type"))
-        return Source({"type": number, "config": on_return, "config2": offset}, text=place)
+        return replace(self.pmu(kind, config=on_return, config2=offset), text=place)
+
+    def pmu(self, name: str, **fields: int) -> Source:
+        """An event of the PMU that sysfs calls so, such as "intel_pt"."""
+        number = int(self.observer.read(f"/sys/bus/event_source/devices/{name}/type"))
+        return Source({"type": number, **fields})
 
     def attempt(
         self,

@@ -61,7 +61,9 @@ VERBS = WORK | {
 # With the fewest arguments that each takes.
 SYSTEM_CALLS = {
     **dict.fromkeys(("brk", "getpid", "getsid", "gettid"), 0),
-    **dict.fromkeys(("close", "memfd_create", "prctl", "ptrace", "setns", "umount2"), 1),
+    **dict.fromkeys(
+        ("close", "delete_module", "memfd_create", "prctl", "ptrace", "setns", "umount2"), 1
+    ),
     **dict.fromkeys(("unshare", "wait4", "perf_event_open"), 1),
     **dict.fromkeys(("fcntl", "ioctl", "mkdirat", "mprotect", "munmap", "openat", "unlinkat"), 2),
     **dict.fromkeys(("bpf", "fchmodat", "madvise", "mount", "mremap", "prlimit64", "read"), 3),

@@ -269,6 +269,8 @@ class Sample:
     code_page_size: int = 0
     # The branch stack's hw_idx.
     branch_index: int = 0
+    # The end of the trace that its group's leader has written.
+    aux: bytes = b""
 
     @property
     def in_kernel(self) -> bool:

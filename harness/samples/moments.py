@@ -31,6 +31,7 @@ class Kind(IntEnum):
     UNSTABLE = 14
     FILE = 15
     POINT = 16
+    BRANCHES = 17
 
 
 class Source(IntEnum):
@@ -51,11 +52,18 @@ def source_of(event: Event, *, has_precise_records: bool) -> Source | None:
     return Source.FAULT if event.is_page_fault else None
 
 
+def is_tagged(event: Event, state: "State") -> bool:
+    """Its sample is of the instruction that IBS took, and not of the interrupt that followed."""
+    asks = event.precise_ip or event.name.startswith("ibs")
+    return bool(asks and state.eventing_ip and state.kind == Kind.INTERRUPT)
+
+
 @dataclass(frozen=True, slots=True)
 class State:
     kind: int
     flags: int
     words: bytes
+    # Of the instruction that PEBS counted, or the last one that IBS took.
     eventing_ip: int = 0
     # Of the words, as the log names them.
     names: tuple[str, ...] = ()

@@ -143,7 +143,7 @@ class SampleParser:
         for name in layout.names_after_intr:
             setattr(sample, name, cursor.word("page fields"))
         if "AUX" in wanted:
-            cursor.take(cursor.word("AUX data"), "AUX data")
+            sample.aux = cursor.take(cursor.word("AUX data"), "AUX data")
             cursor.require_aligned("AUX data")
         cursor.require_end()
         return sample

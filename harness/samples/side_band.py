@@ -9,6 +9,8 @@ from harness.samples.model import Event, SampleType
 from harness.samples.records import BadRecord, Cursor, read_counts
 
 MMAP_BUILD_ID = 1 << 14
+# The flags of an AUX record.
+AUX_TRUNCATED, AUX_OVERWRITE = 1, 2
 _MAPPING = "pid tid addr len pgoff"
 # By type: the name, the fixed fields with their struct codes, and the name of a string after them.
 _LAYOUTS = {
@@ -21,6 +23,8 @@ _LAYOUTS = {
     7: ("FORK", "iiiiQ", "pid ppid tid ptid time", ""),
     8: ("READ", "ii", "pid tid", ""),
     10: ("MMAP2", "iiQQQIIQQII", f"{_MAPPING} maj min ino ino_generation prot flags", "filename"),
+    11: ("AUX", "QQQ", "aux_offset aux_size flags", ""),
+    12: ("ITRACE_START", "ii", "pid tid", ""),
     13: ("LOST_SAMPLES", "Q", "lost", ""),
     14: ("SWITCH", "", "", ""),
     15: ("SWITCH_CPU_WIDE", "ii", "next_prev_pid next_prev_tid", ""),

@@ -109,8 +109,9 @@ class Collection:
 def unmet_by(cpu: Cpu, item: pytest.Item) -> str:
     """Of what the check asks, what this CPU gets wrong, if anything."""
     has, lacks = set(capabilities_of(item)), _marked(item, "lacks")
-    needs = [f"with {name}" for name in sorted(has - cpu.has - cpu.unknown)]
-    needs += [f"without {name}" for name in sorted(lacks & cpu.has)]
+    offered = cpu.offered_to(has)
+    needs = [f"with {name}" for name in sorted(has - offered - cpu.unknown)]
+    needs += [f"without {name}" for name in sorted(lacks & offered)]
     if needs:
         return f"it needs a CPU {' and '.join(needs)}"
     unknown = (has | lacks) & cpu.unknown

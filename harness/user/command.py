@@ -79,6 +79,8 @@ class UserCommand:
             with machine.connection() as ssh:
                 missing = fetch_all(ssh, self.fetches, 600 * machine.patience)
         machine.read_kernel_log()
+        if unmodelled := ", ".join(f"r{number}" for number in machine.unmodelled_events):
+            say(f"The emulated CPU does not model these events, so they read 0: {unmodelled}")
         if missing and not has_failed:
             raise InputError("\n".join(missing))
         for problem in missing:

@@ -35,6 +35,5 @@ def with_mended_perf(store: Store, artifacts: Artifacts, is_full: bool = False) 
     tree, _ = add_fixes(artifacts.tree, [*map(load_bug, _FIXES_FOR_PERF)])
     programs = artifacts.programs | build_perfs(store, tree, target, is_full)
     busybox, drivers = build_busybox(store, target.abi), ready.modules if ready else ()
-    return replace(
-        artifacts, programs=programs, image=build_image(store, busybox, programs, drivers)
-    )
+    image = build_image(store, busybox, programs, artifacts.kernel.parent, drivers)
+    return replace(artifacts, programs=programs, image=image)

@@ -3,6 +3,7 @@
 
 import contextlib
 import functools
+import re
 import socket
 import subprocess
 import tempfile
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from harness.vm.ssh import GuestSsh
 
 _READY = "perfproof: ready"
+_UNIMPLEMENTED, _UNMODELLED = "unimplemented.log", re.compile(r"PMU event 0x(\w+) is not emulated")
 
 _ANSWER_LIMIT = 10
 _SILENCE = 60
@@ -34,8 +36,10 @@ _BOOT_LIMIT = 600
 class VirtualMachine(Lifetime):
     """Entering it boots, or restores a snapshot. After any error it is of no further use."""
 
-    def __init__(self, spec: BootSpec, console_log: Path) -> None:
+    def __init__(self, spec: BootSpec, console_log: Path, *, notes_events: bool = False) -> None:
+        """With NOTES_EVENTS, it can tell its `unmodelled_events`."""
         super().__init__()
+        self._notes_events = notes_events
         self.spec = spec
         self.patience = spec.patience
         self.console_log = console_log
@@ -48,6 +52,12 @@ class VirtualMachine(Lifetime):
     @property
     def qemu_output(self) -> str:
         return (self.folder / "qemu.log").read_text(errors="replace").strip()
+
+    @property
+    def unmodelled_events(self) -> list[str]:
+        """The raw numbers of those that the guest has counted, and that the emulated CPU lacks."""
+        with (self.folder / _UNIMPLEMENTED).open(errors="replace") as log:
+            return [*dict.fromkeys(found[1] for found in map(_UNMODELLED.match, log) if found)]
 
     @functools.cached_property
     def direct_port(self) -> "DirectPort":
@@ -116,6 +126,8 @@ class VirtualMachine(Lifetime):
 
         inherited = console_far.fileno(), port_far.fileno(), direct_far.fileno()
         self.command = qemu_command(self.spec, self.spec.image, *inherited)
+        if self._notes_events:
+            self.command += ["-d", "unimp", "-D", str(self.folder / _UNIMPLEMENTED)]
         passed = (*inherited, *self.spec.descriptors)
         with console_far, port_far, direct_far, (self.folder / "qemu.log").open("wb") as output:
             self.process = keep(spawn(self.command, pass_fds=passed, stdout=output, stderr=output))

@@ -20,6 +20,7 @@ _FLAGS = {
     "sme": {"sme"},
     "pauth": {"paca"},
 }
+_PMU_OF = {"trace": "intel_pt", "ibs": "ibs_op"}
 _OF_PRECISE = (
     "architectural-pebs adaptive-pebs fixed-pebs precise-branches precise-vectors late-unmask"
 )
@@ -67,6 +68,7 @@ def probe_cpu(ask: Ask) -> Cpu:
         answers.update(dict.fromkeys(names.split(), answer))
 
     cores, depth = list(filter(_CORE_PMU.fullmatch, pmus)), 0
+    answers |= {name: pmu in pmus for name, pmu in _PMU_OF.items()} | {"hybrid": bool(cores[1:])}
     if not cores:
         settle(f"pmu precise branch-stack simd-samples {_OF_PRECISE} {_OF_BRANCHES}", False)
     # With cores of two kinds, an event counts on only one of them.

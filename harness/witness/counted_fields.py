@@ -7,11 +7,23 @@ from dataclasses import dataclass
 
 from harness.checks.mismatch import Problem
 from harness.samples.model import Event, Sample, SampleType
-from harness.samples.moments import Kind, Moment
+from harness.samples.moments import Kind, Moment, is_tagged
 from harness.witness.fields import CLOCK_DRIFT, CLOCK_GRAIN, Field, Finding, Pair
 
 # On a CPU with exact counts, each of these is one for each instruction.
-_INSTRUCTION_EVENTS = re.compile(r"(instructions|(cpu-|ref-)?cycles)([:/].*)?")
+_INSTRUCTION_EVENTS = re.compile(
+    r"(cpu_(core|atom)/)?(instructions|(cpu-|ref-)?cycles|ibs_op|ibs_fetch)([:/,].*)?"
+)
+# The slots in which an instruction retires, and all slots. A branch can waste two more.
+_RETIRING, _SLOTS = (
+    re.compile(rf"(cpu(_core)?/)?{name}\b.*") for name in ("topdown-retiring", "slots")
+)
+_MOST_SLOTS = 3
+# The emulated CPUs draw these watts. A count is in 2^-32 J, and a counter's step is at most this.
+_WATTS = {"power/energy-pkg/": 96, "power/energy-cores/": 40, "power/energy-ram/": 12}
+_ENERGY_STEP = 2**18
+# IBS has no room for the lowest bits of a period.
+_IBS_GRAIN = 16
 # Drivers lengthen a period that would be over before the interrupt had returned.
 _SHORTEST_PERIOD = 1000
 
@@ -65,8 +77,9 @@ class Period(Field):
 
     def judge(self, pair: Pair, before: Pair | None) -> Finding:
         event, period = pair.sample.event, pair.sample.period
-        if period != event.period:
-            return Problem(f"the sample's period: expected {event.period}, got {period}")
+        lost = event.period % _IBS_GRAIN * is_tagged(event, pair.moment.state)
+        if period != event.period - lost:
+            return Problem(f"the sample's period: expected {event.period - lost}, got {period}")
         if not (self._instructions and _counts_instructions(event)):
             return "the figure is as was asked, but this event cannot be counted apart"
         if period < _SHORTEST_PERIOD:
@@ -153,10 +166,25 @@ class ReadValues(Field):
     def _growth(self, event: Event, first: Moment, second: Moment) -> range | None:
         if self._instructions and _counts_instructions(event):
             return self._instructions.between(event, first, second)
+        if self._instructions and _SLOTS.fullmatch(event.name):
+            ran = self._instructions.between(event, first, second)
+            return range(ran.start, _MOST_SLOTS * ran.stop)
+        if self._instructions and _RETIRING.fullmatch(event.name):
+            ran = self._instructions.between(event, first, second)
+            # The CPU gives each share in 255ths of the slots.
+            slack = _MOST_SLOTS * ran.stop // 255 + 1
+            return range(max(0, ran.start - slack), ran.stop + slack)
+        if watts := _WATTS.get(event.name):
+            passed = self._time_between(first, second)
+            ends = (watts * 2**32 * end // 10**9 for end in (passed.start, passed.stop))
+            return passed and range(max(0, next(ends) - _ENERGY_STEP), next(ends) + _ENERGY_STEP)
         is_clock = event.is_sampled_by_interrupt and not event.is_hardware
+        return self._time_between(first, second) if is_clock else None
+
+    def _time_between(self, first: Moment, second: Moment) -> range:
         # The log has the time of a PEBS record, and not that of its reading.
-        if not (is_clock and self._has_clock) or first.state.kind == Kind.PEBS:
-            return None
+        if not self._has_clock or first.state.kind == Kind.PEBS:
+            return range(0)
         least = second.times.entered - first.times.finished
         most = second.times.finished - first.times.entered
         slack = round(CLOCK_DRIFT * most) + CLOCK_GRAIN

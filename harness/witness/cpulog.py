@@ -17,6 +17,8 @@ class CpuLog(LogReader):
         # Overflows before the program's end for which the kernel wrote nothing.
         self.unanswered: Counter[Source] = Counter()
         self.program_opens_events = False
+        # By the task's number, the records of its branches since the program's exec.
+        self.branches: dict[int, list[int]] = defaultdict(list)
         self._program: int | None = None
         self._openers: set[int] = set()
         self._first_children: dict[int, int] = {}
@@ -46,6 +48,9 @@ class CpuLog(LogReader):
         elif entry.kind == Kind.OPEN and is_new:
             self._openers.add(number)
             self.program_opens_events |= self.tasks[number].is_recorded
+        elif entry.kind == Kind.BRANCHES and is_new and self.tasks[number].is_recorded:
+            if number != self._program or self.tasks[number].has_called_exec:
+                self.branches[number].append(entry.offset)
         elif entry.kind == Kind.EXIT and number == self._program:
             self._late_from = entry.end
         if not self._program and number in self._openers and number in self._first_children:

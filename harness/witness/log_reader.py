@@ -82,6 +82,12 @@ class LogReader:
         elif kind == Kind.UNSTABLE:
             self.clock_is_stable = False
 
+    def branches_at(self, offset: int) -> Iterator[tuple[int, int, int]]:
+        """The source, target and type of each in a record of the kind BRANCHES."""
+        self._file.seek(offset)
+        *_, size = HEAD.unpack(self._file.read(HEAD.size))
+        return struct.iter_unpack("=3Q", self._file.read(size))
+
     def moment_at(self, offset: int) -> Moment:
         read = self._file.read
         self._file.seek(offset)
@@ -90,7 +96,8 @@ class LogReader:
         address, _, kind, state_flags, entry_kind, entry_flags = fields[9:15]
         returns, branches, stack = fields[15:]
         names, is_precise = self._names, kind == Kind.PEBS
-        state = State(kind, state_flags, read(8 * len(names)), address * is_precise, names)
+        eventing_ip = address * (kind != Kind.EXCEPTION)
+        state = State(kind, state_flags, read(8 * len(names)), eventing_ip, names)
         entry = state if state.in_user and not is_precise else None
         if entry_kind:
             entry = State(entry_kind, entry_flags, read(8 * len(names)), 0, names)

@@ -9,6 +9,7 @@ from harness.guest.event_names import Member, all_members, members, with_period
 
 LARGEST_STACK_DUMP = 32768
 _SOFTWARE_EVENTS = ("cpu-clock", "task-clock", "faults", "page-faults")
+_TRACE = "intel_pt"
 
 # perf's words for a branch filter, and the types of user branch that each lets pass.
 BRANCH_FILTERS = {
@@ -48,6 +49,11 @@ class Plan:
             raise InputError("--branch-filter needs a kind of branch, such as any")
         if self.stack_dump % 8 or not 0 <= self.stack_dump <= LARGEST_STACK_DUMP:
             raise InputError(f"--stack-dump takes a multiple of 8, up to {LARGEST_STACK_DUMP}")
+        options = self.period, self.callchains, self.all_cpus, self.branch_filter, self.stack_dump
+        if self.is_a_trace and (self.members[1:] or any(options)):
+            raise InputError(f"{_TRACE} is judged alone, with no other event or sampling option")
+        if self.is_a_trace and self.members[0].modifiers != "u":
+            raise InputError(f"only user branches are followed, so use {_TRACE}//u")
         if self.stack_dump and self.callchains:
             raise InputError("perf records --callchains or a --stack-dump, and not both")
 
@@ -56,9 +62,13 @@ class Plan:
         return all_members(self.events)
 
     @property
+    def is_a_trace(self) -> bool:
+        return any(member.base == _TRACE for member in self.members)
+
+    @property
     def may_use_a_counter(self) -> bool:
         """If not, the CPU's log need not count instructions, which is slow."""
-        return any(member.base not in _SOFTWARE_EVENTS for member in self.members)
+        return any(member.base not in (*_SOFTWARE_EVENTS, _TRACE) for member in self.members)
 
     @property
     def call_graph(self) -> str | None:

@@ -24,6 +24,8 @@ from harness.witness.hooks import Hooks
 # The watchdog is an event too, whose overflows would pass for ours.
 _CMDLINE = ("nokaslr", "nmi_watchdog=0")
 _USUAL_SKID = 16
+# As in images/plugin/plugin.h.
+_EVERY_BRANCH = 0xFFFF
 
 
 class Reference:
@@ -48,7 +50,8 @@ class Reference:
         return [*self._architecture.promises.general, *(self._defined if has_all else ())]
 
     def source(self, event: Event) -> Source | None:
-        return source_of(event, has_precise_records=self._architecture.has_precise_records)
+        has_records = self._architecture.has_precise_records and not self.has("ibs")
+        return source_of(event, has_precise_records=has_records)
 
     @property
     def has_clock(self) -> bool:
@@ -80,7 +83,8 @@ class Reference:
         switches = {
             "calls": keep_calls,
             "count": count and self.has("exact-counts"),
-            "branches": follow_branches and self.has("branch-stack"),
+            "branches": follow_branches and (self.has("branch-stack") or self.has("trace")),
+            "ibs": self.has("ibs"),
         }
         options = [
             escape(build_cpu_log_plugin(Store(), self._artifacts.qemu)),
@@ -101,8 +105,15 @@ class Reference:
         self, log: Path, stack_bytes: int, branch_types: Iterable[str], *, call_stack: bool
     ) -> None:
         """For the events that are opened next."""
-        numbers = self.wanted(stack_bytes, branch_types, call_stack=call_stack)
-        _wishes_of(log).write_text(" ".join(map(str, numbers)))
+        _wish(log, self.wanted(stack_bytes, branch_types, call_stack=call_stack))
+
+    def ask_for_every_branch(self, log: Path) -> None:
+        """From when the next event is opened."""
+        _wish(log, (0, 2 ** len(BRANCH_TYPES) - 1, _EVERY_BRANCH, 0))
+
+
+def _wish(log: Path, numbers: Iterable[int]) -> None:
+    _wishes_of(log).write_text(" ".join(map(str, numbers)))
 
 
 def _wishes_of(log: Path) -> Path:

@@ -57,6 +57,8 @@ class Verification:
     judged_with_known_bugs: int = 0
     # The first wrong value of each kind that a known bug explains, by the bug and the symptom.
     known: dict[tuple[str, str], Sighting] = field(default_factory=dict)
+    # What these numbers count. For a trace, each of its "branches" stands for a sample.
+    unit: str = "samples"
     # The first of each kind, by its symptom.
     _problems: dict[str, str] = field(default_factory=dict)
 
@@ -70,7 +72,7 @@ class Verification:
         """What the kernel got wrong, if anything."""
         if self.first_wrong:
             return Mismatch(
-                f"{self.first_wrong}\n{self.wrong} of {self.total} samples are wrong"
+                f"{self.first_wrong}\n{self.wrong} of {self.total} {self.unit} are wrong"
                 + further_symptoms(self._problems.values()),
                 self.first_wrong.rows,
             )

@@ -13,7 +13,7 @@ from harness.checks.registers import compare_registers
 from harness.checks.truth import Rules, Truth
 from harness.core.symptoms import ALSO_WRONG, without_numbers
 from harness.samples.model import Sample, SampleType
-from harness.samples.moments import Moment, Source
+from harness.samples.moments import Moment, Source, is_tagged
 from harness.witness.fields import Field, Pair
 from harness.witness.log_reader import Moments
 from harness.witness.verification import Verification
@@ -191,8 +191,9 @@ class Verifier:
         describe = partial(self.describe, sample)
         event, pc_name, top = sample.event, self.rules.table.pc, []
         # exclude_kernel hides the IP of a sample that skids into the kernel, and not its callchain.
-        if not (truth.in_user or event.no_kernel_chain):
-            top = [truth.ip if truth.intr else moment.state.by_name(self.rules.table)[pc_name]]
+        in_user = moment.state.in_user if is_tagged(event, moment.state) else truth.in_user
+        if not (in_user or event.no_kernel_chain):
+            top = [moment.state.by_name(self.rules.table)[pc_name]]
         yield compare_chains("kernel callchain", top, sample.kernel_chain[:1], describe)
         pc = truth.user and truth.user[pc_name]
         if event.no_user_chain:

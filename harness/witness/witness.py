@@ -16,7 +16,9 @@ from harness.bugs.matcher import Sighting
 from harness.build.artifacts import Artifacts
 from harness.core.elf import load_elf
 from harness.core.errors import InputError
+from harness.guest.event_names import CORE_PMUS, on_each_kind_of_core
 from harness.guest.guest import CommandFailed, Evidence, Guest
+from harness.guest.raw_events import event_attr
 from harness.guest.recording import FellBack, Recording, kernel_answers_for_records
 from harness.inputs.request import RunRequest
 from harness.samples.header import MalformedData
@@ -24,6 +26,7 @@ from harness.samples.model import Event, Mapping, Sample, is_kernel_address
 from harness.samples.moments import Source
 from harness.samples.perfdata import PerfData
 from harness.vm.ssh import Input
+from harness.witness import traces
 from harness.witness.counted_fields import Period, ReadValues
 from harness.witness.cpulog import CpuLog
 from harness.witness.fields import BranchStack, DataAddress, Field, StackDump, TaskIds, Time
@@ -46,7 +49,7 @@ class Witness:
         plugin = self._reference.plugin_argument(
             log,
             keep_calls=not only or only.callchains,
-            follow_branches=not only or bool(only.branch_filter),
+            follow_branches=not only or bool(only.branch_filter) or only.is_a_trace,
             count=self._count_instructions,
         )
         self.spec = replace(spec, arguments=(*spec.arguments, "-plugin", plugin))
@@ -64,6 +67,9 @@ class Witness:
         """GUEST must have been booted from `spec`. What cannot be judged is an InputError."""
         plan = Plan((event,) if isinstance(event, str) else tuple(event), **more)
         result, run = self.carry_out(guest, command, plan, timeout=timeout, stdin=stdin)
+        if plan.is_a_trace:
+            guest.evidence.judged_elsewhere += len(result.judged)
+            return result, run
         run.samples.context.judged.update(result.judged)
         run.samples.context.reasons.update(result.reasons or {})
         return result, run
@@ -79,6 +85,8 @@ class Witness:
         bulk: bool = False,
     ) -> tuple[Verification, Recording]:
         """With BULK, neither the guest nor the host holds all samples at once."""
+        if plan.is_a_trace:
+            return self._trace(guest, command, plan.events[0], timeout, stdin)
         self._require_judgeable(guest, plan)
         is_precise = any("p" in member.modifiers.lower() for member in plan.members)
         registers = self._reference.registers(precise=is_precise)
@@ -89,7 +97,7 @@ class Witness:
         start = self._log.stat().st_size
         run = guest.record(
             *command,
-            event=events,
+            event=self._on_each_core(events),
             period=period,
             user_regs=registers,
             intr_regs=registers,
@@ -112,6 +120,27 @@ class Witness:
             )
         return result, run
 
+    def _on_each_core(self, events: Sequence[str]) -> list[str]:
+        return [*map(on_each_kind_of_core, events)] if self._reference.has("hybrid") else [*events]
+
+    def _trace(
+        self, guest: Guest, command: Sequence[str], event: str, timeout: float, stdin: Input
+    ) -> tuple[Verification, Recording]:
+        if not self._reference.has("trace"):
+            raise InputError(f"{event} cannot be recorded here: this CPU has no Processor Trace")
+        self._reference.ask_for_every_branch(self._log)
+        start, options = self._log.stat().st_size, traces.PERF_OPTIONS
+        with traces.without_32_bit_vdso(guest):
+            run = guest.record(
+                *command, event=event, options=options, fresh=True, timeout=timeout, stdin=stdin
+            )
+        # Or the decoder's own branches would fill the log. The plugin looks at each new event.
+        self._reference.ask_for(self._log, 0, (), call_stack=False)
+        guest.try_events([event_attr("cpu-clock", 1)])
+        with self._log.open("rb") as file:
+            describe = functools.partial(self._describe, guest, run.data.mappings)
+            return traces.verify(guest, CpuLog(file, start), describe, timeout), run
+
     def _judge(
         self, guest: Guest, data: PerfData, log: CpuLog, plan: Plan, result: Verification
     ) -> None:
@@ -119,11 +148,11 @@ class Witness:
         sampling = [event for event in data.events if event.period and sources[id(event)]]
         in_use = {sources[id(event)] for event in sampling}
         sizes: Counter[Key] = Counter()
-        heard = set()
+        heard: set[str | int] = set()
         for (number, cpu), count in data.census().items():
             sizes[cpu, sources[id(data.events[number])]] += count
-            heard.add(id(data.events[number]))
-        result.silent = [event.name for event in sampling if id(event) not in heard]
+            heard.add(_twins(data.events[number]))
+        result.silent = [event.name for event in sampling if _twins(event) not in heard]
         # Both count the same losses, but only the second has those at the very end.
         result.lost = max(data.lost_records, data.lost_samples)
         result.throttles = data.throttles
@@ -137,7 +166,11 @@ class Witness:
             for source, count in log.unanswered.items()
             if source in in_use and not (source == Source.COUNTER and may_be_full)
         )
-        describe, limit = functools.partial(self._describe, guest, data.mappings), 0
+
+        def describe(sample: Sample, address: int) -> str:
+            return self._describe(guest, data.mappings, sample.pid, address)
+
+        limit = 0
         if plan.callchains or plan.branch_filter:
             limit = int(guest.run("cat", "/proc/sys/kernel/perf_event_max_stack").text)
         known = functools.partial(find_known, events=sampling, plan=plan)
@@ -156,7 +189,7 @@ class Witness:
     ) -> list[Field]:
         instructions = self._reference.instructions if self._count_instructions else None
         has_clock = self._reference.has_clock and log.clock_is_stable
-        counters = sum(event.is_hardware and event.is_sampled_by_interrupt for event in data.events)
+        counters = len({_twins(event) for event in data.events if event.is_hardware})
         return [
             TaskIds(of_any_task=plan.all_cpus),
             Time(follows_the_cpu=has_clock),
@@ -176,13 +209,13 @@ class Witness:
         with tempfile.TemporaryDirectory(prefix="perfproof-") as folder:
             asker = Guest(guest.machine, self._artifacts, Evidence(Path(folder)))
             try:
-                run = asker.record(
-                    "true", event=plan.events, period=10**9, options=plan.perf_options()
-                )
+                events, options = self._on_each_core(plan.events), plan.perf_options()
+                run = asker.record("true", event=events, period=10**9, options=options)
             except (CommandFailed, FellBack) as error:
                 names = ", ".join(plan.events)
                 raise InputError(f"{names} cannot be recorded here. {error}") from None
         sampling = [e for e in run.data.events if e.period and not e.name.startswith("dummy")]
+        sampling = [*{_twins(event): event for event in sampling}.values()]
         if reason := self._why_not(
             [self._reference.source(event) for event in sampling], sampling, plan
         ):
@@ -194,6 +227,9 @@ class Witness:
                 f"{events[sources.index(None)].name} cannot be judged: the kernel's own code raises"
                 " it, so the CPU shows no state. Use a clock, a hardware event or page faults"
             )
+        tagged = [event for event in events if event.precise_ip or event.name.startswith("ibs")]
+        if self._reference.has("ibs") and tagged[1:]:
+            return "one event at a time can use IBS: the log does not say whose a sample is"
         if Source.PRECISE not in sources:
             return None
         if sources.count(Source.PRECISE) > 1:
@@ -208,12 +244,12 @@ class Witness:
             return "--branch-filter needs a plain event: this CPU's PEBS records hold no branches"
         return None
 
-    def _describe(self, guest: Guest, mappings: list[Mapping], sample: Sample, address: int) -> str:
+    def _describe(self, guest: Guest, mappings: list[Mapping], pid: int, address: int) -> str:
         if is_kernel_address(address):
             return self._reference.symbols.describe(address)
         around = [m for m in mappings if 0 <= address - m.start < m.size]
         # A child has its parent's mappings, with no record of its own.
-        for mapping in ([m for m in around if m.pid == sample.pid] or around)[-1:]:
+        for mapping in ([m for m in around if m.pid == pid] or around)[-1:]:
             offset, name = (
                 address - mapping.start + mapping.file_offset,
                 os.path.basename(mapping.path),
@@ -223,6 +259,12 @@ class Witness:
             symbol = load_elf(elf).describe(linked) if elf and linked else ""
             return f"{symbol} in {name}" if symbol else f"{name}+{offset:#x}"
         return ""
+
+
+def _twins(event: Event) -> str | int:
+    """The same for the events that perf has made of one, for each kind of core."""
+    pmu, _, rest = event.name.partition("/")
+    return rest if pmu in CORE_PMUS else id(event)
 
 
 def _samples(

@@ -18,11 +18,12 @@ static const struct {
 	const char *name;
 	long number;
 } system_calls[] = {
-	CALL(bpf), CALL(brk), CALL(close), CALL(fchmodat), CALL(fcntl), CALL(getpid), CALL(getsid),
-	CALL(gettid), CALL(ioctl), CALL(madvise), CALL(memfd_create), CALL(mkdirat), CALL(mount),
-	CALL(mprotect), CALL(mremap), CALL(munmap), CALL(openat), CALL(perf_event_open),
-	CALL(prctl), CALL(prlimit64), CALL(ptrace), CALL(read), CALL(sched_setaffinity),
-	CALL(setns), CALL(statx), CALL(umount2), CALL(unlinkat), CALL(unshare), CALL(wait4), {}
+	CALL(bpf), CALL(brk), CALL(close), CALL(delete_module), CALL(fchmodat), CALL(fcntl),
+	CALL(getpid), CALL(getsid), CALL(gettid), CALL(ioctl), CALL(madvise), CALL(memfd_create),
+	CALL(mkdirat), CALL(mount), CALL(mprotect), CALL(mremap), CALL(munmap), CALL(openat),
+	CALL(perf_event_open), CALL(prctl), CALL(prlimit64), CALL(ptrace), CALL(read),
+	CALL(sched_setaffinity), CALL(setns), CALL(statx), CALL(umount2), CALL(unlinkat),
+	CALL(unshare), CALL(wait4), {}
 };
 
 long system_call_number(const char *name)

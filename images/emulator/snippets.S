@@ -36,6 +36,7 @@ stop:	ud2
 	step	far_ret64, lretq
 	step	iret64, iretq
 	step	syscall, syscall
+	step	load_and_store, incl (%rdi)
 	step	sysret64, sysretq
 	step	sysexit32, sysexitl
 	step	rdsspq, rdsspq %rax
@@ -112,6 +113,10 @@ mov_ss:	mov	%eax, %ss
 	inc	%rbx
 	inc	%rbx
 	ud2
+
+wrmsr_then_jump:
+	wrmsr
+	jmp	*%rsi
 
 wrmsr_then_straight:
 	wrmsr
@@ -216,6 +221,22 @@ swap_lbr_msrs:
 	incw	0x9018
 	hlt
 swap_lbr_msrs_end:
+
+	/* Likewise: notes its kind of core, and ten branches as two events count them. */
+small_core:
+	mov	$0x1a, %eax
+	xor	%ecx, %ecx
+	cpuid
+	mov	%eax, 0x9000
+	swap_msr 0x186, 0x427ec4, 0x9008
+	swap_msr 0x187, 0x4211c4, 0x9010
+	mov	$10, %cx
+1:	loop	1b
+	swap_msr 0xc1, 0, 0x9008
+	swap_msr 0xc2, 0, 0x9010
+	incw	0x9018
+	hlt
+small_core_end:
 	.code64
 
 	/* Each jump is two bytes long and skips two. */

@@ -26,6 +26,9 @@ static struct qemu_plugin_scoreboard *board;
 /* Each CPU's place in it, since it last entered user mode. */
 static struct trace *traces[MAX_CPUS];
 
+/* With EVERY_BRANCH, those since each CPU entered user mode. */
+static GByteArray *every_branch[MAX_CPUS];
+
 #define FIELD(member)	qemu_plugin_scoreboard_u64_in_struct(board, struct trace, member)
 
 void start_tracing_branches(void)
@@ -39,6 +42,8 @@ void branches_enter_user_mode(unsigned int cpu)
 
 	trace->is_on = wanted.branch_types;
 	trace->pending = trace->known = 0;
+	if (wanted.branch_depth == EVERY_BRANCH)
+		every_branch[cpu] = every_branch[cpu] ?: g_byte_array_new();
 }
 
 /* One entry to the kernel can serve two interrupts, and the first may empty the CPU's record. */
@@ -50,7 +55,7 @@ void on_branches_emptied(unsigned int cpu, void *unused)
 	trace->pending = trace->known = 0;
 }
 
-static inline void arrive(struct trace *trace, uint64_t target)
+static inline void arrive(unsigned int cpu, struct trace *trace, uint64_t target)
 {
 	uint64_t source = trace->page + trace->pending % SMALLEST_PAGE;
 	enum branch_type type = trace->pending >> TYPE_SHIFT;
@@ -59,7 +64,10 @@ static inline void arrive(struct trace *trace, uint64_t target)
 	trace->pending = 0;
 	if (type == BRANCH_NONE || (type == BRANCH_CONDITIONAL && goes_on))
 		return;
-	if (type == BRANCH_UNKNOWN) {
+	if (every_branch[cpu]) {
+		g_byte_array_append(every_branch[cpu], (guint8 *)&(struct branch){ source, target, type },
+				    sizeof(struct branch));
+	} else if (type == BRANCH_UNKNOWN) {
 		trace->known = 0;
 	} else if (wanted.call_stack && type == BRANCH_RETURN) {
 		trace->next--;
@@ -72,6 +80,21 @@ static inline void arrive(struct trace *trace, uint64_t target)
 	}
 }
 
+void branches_enter_kernel(unsigned int cpu, uint64_t task, const struct state *state)
+{
+	struct trace *trace = traces[cpu];
+	uint64_t pc = state->regs[arch->pc];
+
+	if (!every_branch[cpu])
+		return;
+	/* A branch that faults has not been taken. */
+	if (state->kind != RECORD_EXCEPTION || pc != trace->page + trace->pending % SMALLEST_PAGE)
+		arrive(cpu, trace, pc);
+	write_record((struct record_head){ .kind = RECORD_BRANCHES, .cpu = cpu, .task = task },
+		     every_branch[cpu]->data, every_branch[cpu]->len);
+	g_byte_array_unref(g_steal_pointer(&every_branch[cpu]));
+}
+
 /* To ask for the page takes longer than a lap of a short loop. */
 static void on_block(unsigned int cpu, void *in_host)
 {
@@ -80,7 +103,7 @@ static void on_block(unsigned int cpu, void *in_host)
 	bool stays = trace->pending >> TYPE_SHIFT == BRANCH_CONDITIONAL && host_page == trace->host_page;
 	uint64_t page = stays ? trace->page : running_page(cpu);
 
-	arrive(trace, page + offset);
+	arrive(cpu, trace, page + offset);
 	trace->page = page;
 	trace->host_page = host_page;
 }
@@ -112,7 +135,7 @@ void read_branches(unsigned int cpu, uint64_t pc, GByteArray *bytes)
 
 	if (!trace->is_on)
 		return;
-	arrive(trace, pc);
+	arrive(cpu, trace, pc);
 	for (age = 1; age <= trace->known; age++)
 		g_byte_array_append(bytes, (guint8 *)&trace->ring[(trace->next - age) % MAX_BRANCHES],
 				    sizeof(struct branch));

@@ -8,6 +8,7 @@
  *   calls=on       keep each task's call stack
  *   count=on       count instructions
  *   branches=on    follow the branches of user code
+ *   ibs=on         the CPU has IBS, and no PEBS
  *   timer=FROM-TO  the kernel function that makes a clock overflow
  *   HOOK=ADDR      a kernel function, for one of the hooks below; may be repeated
  *
@@ -153,6 +154,8 @@ static bool parse_option(const char *option)
 		return true;
 	if (!strcmp(option, "calls=on"))
 		return keep_calls = true;
+	if (!strcmp(option, "ibs=on"))
+		return has_ibs = true;
 	if (!strcmp(option, "count=on"))
 		return count = true;
 	if (!strcmp(option, "branches=on"))

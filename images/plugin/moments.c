@@ -20,6 +20,7 @@ struct moment {
 };
 
 uint64_t timer_start, timer_end;
+bool has_ibs;
 
 static struct {
 	uint64_t last_time, entries, pauses;
@@ -27,6 +28,7 @@ static struct {
 	/* Kernel instructions at the last return, and at the first of some entries in a row. */
 	uint64_t at_return, at_entry;
 	uint64_t user_at_entry;
+	uint64_t tagged;		/* the last instruction that IBS took */
 } cpus[MAX_CPUS] REWOUND;
 
 static struct level *innermost(unsigned int cpu)
@@ -151,6 +153,7 @@ static void enter_kernel(unsigned int cpu, const struct state *state, uint64_t t
 	if (state->flags & FLAG_USER) {
 		/* In a guest that was restored, its exec was not seen. */
 		task->flags &= ~FLAG_KERNEL_THREAD;
+		branches_enter_kernel(cpu, task->number, state);
 		task->entry = *state;
 		task->depth = 0;
 	} else if (task->depth && state->kind == RECORD_EXCEPTION) {
@@ -175,6 +178,10 @@ void on_discontinuity(unsigned int cpu, enum qemu_plugin_discon_type type, uint6
 
 	(void)to_pc;
 	(void)unused;
+	if (type == QEMU_PLUGIN_DISCON_HOSTCALL && has_ibs) {
+		cpus[cpu].tagged = from_pc;
+		return;
+	}
 	if (type == QEMU_PLUGIN_DISCON_EXCEPTION)
 		forces_see_exception(cpu, from_pc);
 	arch->read_state(cpu, type, from_pc, &state);
@@ -303,8 +310,10 @@ void on_overflow(unsigned int cpu, void *unused)
 	level->flags &= ~FLAG_REPEATED;
 	level->stretch = cpus[cpu].pauses + cpus[cpu].unanswered[level->source]++;
 	level->counts = read_counts(cpu);
-	if (level->source == SOURCE_COUNTER)
+	if (level->source == SOURCE_COUNTER) {
 		level->counts.kernel = level->kernel_at_entry;
+		level->state.address = cpus[cpu].tagged;
+	}
 	write_record((struct record_head){ RECORD_OVERFLOW, 0, cpu, level->source, 0 }, "", 0);
 }
 

@@ -38,6 +38,7 @@ enum record_kind {
 	RECORD_UNSTABLE,	/* the kernel's clock no longer follows the CPU's */
 	RECORD_FILE,		/* the word is what a new file stands for, such as an event */
 	RECORD_POINT,		/* of the timeline; the flags are its kind */
+	RECORD_BRANCHES,	/* the task's next ones in user mode: source, target and type of each */
 };
 
 /* What made an event overflow. Samples of one source never interrupt each other. */
@@ -64,7 +65,7 @@ struct state {
 	enum record_kind kind;
 	unsigned int flags;
 	uint64_t regs[MAX_REGISTERS];
-	uint64_t address;		/* that faulted; or of the instruction that PEBS counted */
+	uint64_t address;		/* that faulted; or of the instruction that PEBS or IBS took */
 };
 
 /* The values are those of perf's branch types. */
@@ -152,6 +153,9 @@ extern struct wanted {			/* by the recording that is under way */
 	unsigned int call_stack;	/* a return takes back the last call */
 } wanted;
 
+/* As a branch_depth: each branch goes to the log. */
+#define EVERY_BRANCH	0xffff
+
 struct record_head {
 	uint16_t kind, flags, cpu, source;
 	uint64_t task;
@@ -215,6 +219,8 @@ uint64_t read_branch_count(unsigned int cpu);
 void start_tracing_branches(void);
 void trace_block(struct qemu_plugin_tb *tb);
 void branches_enter_user_mode(unsigned int cpu);
+/* From user mode, where the CPU has this state. */
+void branches_enter_kernel(unsigned int cpu, uint64_t task, const struct state *state);
 void on_branches_emptied(unsigned int cpu, void *unused);
 /* Appends the source, target and type of each, newest first. The CPU is about to run @pc. */
 void read_branches(unsigned int cpu, uint64_t pc, GByteArray *bytes);
@@ -362,6 +368,7 @@ void on_exit_point(unsigned int cpu, void *unused);
 
 /* moments.c */
 extern uint64_t timer_start, timer_end;
+extern bool has_ibs;			/* so the CPU announces no PEBS record, but what IBS tags */
 
 void on_discontinuity(unsigned int cpu, enum qemu_plugin_discon_type type, uint64_t from_pc,
 		      uint64_t to_pc, void *unused);

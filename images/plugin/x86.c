@@ -3,7 +3,7 @@
  * What QEMU reports, with the project's series:
  *   exception  before a fault or INT n is delivered, and after SYSCALL or SYSENTER
  *   interrupt  after anything is delivered through the IDT
- *   hostcall   at a PEBS record
+ *   hostcall   at a PEBS record, or an IBS sample
  */
 #include <string.h>
 

@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # What a CPU in a target's file can have, and what a check can ask for with its `cpu` marker.
-pmu: counters that can be sampled, such as cycles
+pmu: counters that can be sampled, such as cycles, and that count on every CPU
+hybrid: two kinds of core, each with a PMU of its own
 exact-counts: counts of instructions and branches that are right to the last one
+kinds-of-instruction: x86's counts of each kind of branch, and of loads and stores
+topdown: a counter of slots, with the share of each use of them
+energy: counters of energy, whose PMU belongs to no single CPU
+trace: Intel's Processor Trace, which writes every branch to an AUX ring
+ibs: AMD's instruction-based sampling, which stands in for precise records
 chained-counters: Arm's counters of 32 bits, two of which make one of 64
 long-counters: Arm's counters of 64 bits
 pseudo-nmi: a counter's interrupt that comes even where an Arm kernel has turned interrupts off

@@ -147,6 +147,22 @@ class BareCpu(contextlib.ExitStack):
     def wrmsr(self, msr, value):
         assert not self.try_wrmsr(msr, value), f"writing {value:#x} to MSR {msr:#x} faults"
 
+    def tsc(self):
+        state = self.run("rdtsc")
+        return state.rdx << 32 | state.rax
+
+    def run_on_second_cpu(self, label):
+        """After an INIT. The snippet is 16-bit code, and counts its runs at 0x9018."""
+        code, second_cpu = self.ram[self[label] : self[f"{label}_end"]], 1 << 32
+        self.ram[0x10000 : 0x10000 + len(code)] = code
+        self.write(0x9000, 0, 0, 0, 0)
+        self.enable_pmi()
+        self.wrmsr(x86.APIC_ICR, second_cpu | x86.ICR_INIT)
+        deadline = time.monotonic() + TIMEOUT
+        while not self.read(0x9018):
+            assert time.monotonic() < deadline, "the second CPU does not start"
+            self.wrmsr(x86.APIC_ICR, second_cpu | x86.ICR_STARTUP | 0x10)
+
     def change_cr(self, number, on=0, off=0):
         value = self.run(f"read_cr{number}", x86.KERNEL).rax
         return self.attempt(f"write_cr{number}", x86.KERNEL, rax=value & ~off | on).fault

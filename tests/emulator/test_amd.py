@@ -100,18 +100,14 @@ def test_intels_msrs_and_ibt_fault(cpu):
 
 
 def test_the_timer_fires_at_its_deadline(cpu):
-    def tsc():
-        state = cpu.run("rdtsc")
-        return state.rdx << 32 | state.rax
-
     cpu.enable_pmi()
     cpu.wrmsr(LVT_TIMER, DEADLINE_MODE | 32)
-    far_off = tsc() + 10**13
+    far_off = cpu.tsc() + 10**13
     cpu.wrmsr(TSC_DEADLINE, far_off)
     time.sleep(0.01)
     cpu.run("stop", rflags=INTERRUPTS_ON)
     assert cpu.rdmsr(TSC_DEADLINE) == far_off
-    soon = tsc() + 10**8
+    soon = cpu.tsc() + 10**8
     cpu.wrmsr(TSC_DEADLINE, soon)
     assert cpu.attempt("wait", rdi=SCRATCH, rflags=INTERRUPTS_ON).fault == Fault(32)
-    assert (tsc() >= soon, cpu.rdmsr(TSC_DEADLINE)) == (True, 0)
+    assert (cpu.tsc() >= soon, cpu.rdmsr(TSC_DEADLINE)) == (True, 0)

@@ -64,7 +64,7 @@ def written(cpu):
 
 @pytest.mark.parametrize(
     "capabilities",
-    [pytest.param(0x23C5, marks=skylake), pytest.param(0x64FF, marks=sapphire_rapids)],
+    [pytest.param(0x23C5, marks=skylake), pytest.param(0xE4FF, marks=sapphire_rapids)],
 )
 def test_the_debug_store_is_enumerated(cpu, capabilities):
     _, _, ecx, edx = cpu.cpuid(1)
@@ -158,14 +158,14 @@ def test_the_buffer_is_written_with_the_kernels_rights(cpu, size, flags, records
     ("absent", "reserved"),
     [
         pytest.param(
-            [DATA_CFG, 0x3F4, 0x3F5, 0x14CE, 0x1500, 0x1900, PMC0 + 4, 0xC0010200],
+            [DATA_CFG, 0x3F4, 0x3F5, 0x14CE, 0x1500, 0x1900, PMC0 + 4, 0x329, 0xC0010200],
             [(PEBS_ENABLE, 1 << 4), (EVTSEL0, ADAPTIVE), (FIXED_CTRL, FIXED_ADAPTIVE)],
             marks=skylake,
             id="skylake",
         ),
         pytest.param(
-            [0x3F4, 0x3F5, 0x1C8, 0x680, 0x1900, 0x30C, 0x329, 0xC0000301],
-            [(PEBS_ENABLE, 1 << FIXED0 + 3), (DATA_CFG, 1 << 4), (DS_AREA, 1 << 47)],
+            [0x3F4, 0x3F5, 0x1C8, 0x680, 0x1900, 0x30D, 0xC0000301],
+            [(PEBS_ENABLE, 1 << FIXED0 + 4), (DATA_CFG, 1 << 4), (DS_AREA, 1 << 47)],
             marks=sapphire_rapids,
             id="sapphire-rapids",
         ),

@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Architectural last branch records."""
 
-import time
-
 import pytest
 
-from .bare import SCRATCH, STACK, TIMEOUT, UNMAPPED
+from .bare import SCRATCH, STACK, UNMAPPED
 from .x86 import (
     ALL_ONES,
     APIC_ICR,
@@ -16,9 +14,7 @@ from .x86 import (
     FREEZE_LBRS,
     GLOBAL_STATUS,
     GP,
-    ICR_INIT,
     ICR_SMI,
-    ICR_STARTUP,
     INT,
     KERNEL,
     LBR_ALL_TYPES,
@@ -235,17 +231,9 @@ def test_it_is_off_in_smm(cpu):
 
 
 def test_init_turns_it_off_and_keeps_its_entries(start_cpu):
-    cpu, second_cpu = start_cpu(arguments=["-smp", "2"]), 1 << 32
-    code = cpu.ram[cpu["swap_lbr_msrs"] : cpu["swap_lbr_msrs_end"]]
-    cpu.ram[0x10000 : 0x10000 + len(code)] = code
-    cpu.write(0x9000, 0, 0, 0, 0)
-    cpu.enable_pmi()
-    for starts in (1, 2):
-        cpu.wrmsr(APIC_ICR, second_cpu | ICR_INIT)
-        deadline = time.monotonic() + TIMEOUT
-        while cpu.read(0x9018) < starts:
-            assert time.monotonic() < deadline, "the second CPU does not start"
-            cpu.wrmsr(APIC_ICR, second_cpu | ICR_STARTUP | 0x10)
+    cpu = start_cpu(arguments=["-smp", "2"])
+    for _ in range(2):
+        cpu.run_on_second_cpu("swap_lbr_msrs")
     assert cpu.read(0x9000, 3) == [0x1234, 16, LBR_USR]
 
 

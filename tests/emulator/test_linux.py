@@ -12,12 +12,15 @@ from harness.vm.kernel_log import _SLOWNESS
 WARNING = re.compile(r"^<[0-4]>.*", re.M)
 # The kernel's answer to the suites' own boot argument.
 FIXED_RATE = "perf: Dynamic interrupt throttling disabled, can hang your system!"
+# The board has none, but the driver of the energy counters cannot be built without it.
+NO_PCI = "PCI: "
 
 
 def boot_log(guest):
     log, _ = guest.run("dmesg", "-r").text.split("Run /init as init process")
     lines = log.splitlines(keepends=True)
-    return "".join(line for line in lines if FIXED_RATE not in line and not _SLOWNESS.search(line))
+    usual = re.compile(f"{FIXED_RATE}|{NO_PCI}|{_SLOWNESS.pattern}")
+    return "".join(line for line in lines if not usual.search(line))
 
 
 def test_boot_finds_everything_and_warns_only_of_the_cache_events(linux):
@@ -46,18 +49,19 @@ def test_boot_finds_everything_and_warns_only_of_the_cache_events(linux):
             "PEBS fmt3+, Skylake events, 32-deep LBR, full-width counters, Intel PMU driver.",
         ),
         ("zen4", "Fam17h+ 16-deep LBR, core perfctr, AMD PMU driver."),
+        (
+            "alder-lake",
+            "PEBS fmt4+-baseline, Alderlake Hybrid events, AnyThread deprecated, "
+            "XSAVE Architectural LBR, 32-deep LBR, full-width counters, Intel PMU driver.",
+        ),
     ],
     ids=lambda text: text.split()[0],
 )
 def test_the_other_models_get_their_own_drivers(boot, model, driver):
     guest = boot(model)
     log = boot_log(guest)
-    # On Sapphire Rapids, notes on the absent topdown events come in the middle of the line.
-    [said] = re.findall(r"Performance Events: (.*?PMU driver\.)", log, re.S)
-    assert re.sub(r"\n.*The event 0x\w+ is not supported.*|\n<\d>(\[.*?\] )?", "", said) == driver
-    # The rest of a line that was broken so is logged at the level of a warning.
-    warnings = [line for line in WARNING.findall(log) if line not in said]
-    assert [line for line in warnings if "CPUID marked event: 'cache" not in line] == []
+    assert re.findall(r"Performance Events: (.*)", log) == [driver]
+    assert [line for line in WARNING.findall(log) if "CPUID marked event: 'cache" not in line] == []
     assert not guest.machine.qemu_output
 
 

@@ -33,23 +33,25 @@ def test_guest_cannot_enable_supervisor_shadow_stacks(cpu):
 @pytest.mark.parametrize(
     ("model", "signature", "counters", "lbr"),
     [
-        ("sapphire-rapids", 0x806F8, (0x08300805, 0x98, 7, 0x8603), (0x8000000B, 7, 5, 0)),
+        ("sapphire-rapids", 0x806F8, (0x08300805, 0x18, 15, 0x8604), (0x8000000B, 7, 5, 0)),
         ("skylake", 0x50654, (0x07300404, 0x18, 0, 0x603), None),
     ],
 )
 def test_intels_other_models_are_enumerated(start_cpu, model, signature, counters, lbr):
-    """As the Xeon w7-2475X and Skylake-X, without cache events, slots and timed branches."""
+    """As the Xeon w7-2475X and Skylake-X, without cache events and timed branches."""
     cpu = start_cpu(model=model)
     assert (cpu.cpuid(1)[0], cpu.cpuid(0xA)) == (signature, counters)
     assert cpu.cpuid(0)[0] == (0x1C if lbr else 0x16)
     assert not lbr or cpu.cpuid(0x1C) == lbr
 
 
-@pytest.mark.parametrize("model", ["default", "sapphire-rapids", "skylake", "zen4"])
+@pytest.mark.parametrize("model", ["default", "sapphire-rapids", "skylake", "zen4", "alder-lake"])
 def test_cpuid_has_what_the_target_says(start_cpu, artifacts, model):
     cpu = start_cpu(model=model)
     _, ebx, ecx, edx = cpu.cpuid(7)
     announced = {"avx": ebx >> 5 & 1, "shadow-stack": ecx >> 7 & 1, "ibt": edx >> 20 & 1}
+    announced |= {"trace": ebx >> 25 & 1, "hybrid": edx >> 15 & 1}
+    announced["ibs"] = cpu.cpuid(0x80000001)[2] >> 10 & 1
     listed = artifacts.target.cpu(model).has
     assert announced == {name: name in listed for name in announced}
 

@@ -32,7 +32,9 @@ def test_the_image_comes_out_the_same_in_another_cache(tmp_path):
     again = {
         p.name: build_program(other, p) for p in load_programs(target.workloads[0], target.abi)
     }
-    image = build_image(other, build_busybox(Store(), target.abi), built.programs | again)
+    image = build_image(
+        other, build_busybox(Store(), target.abi), built.programs | again, built.kernel.parent
+    )
     assert image.read_bytes() == built.image.read_bytes()
 
 

@@ -30,10 +30,11 @@ def test_a_probe_finds_what_the_targets_file_says(target, cpu, tmp_path):
     with VirtualMachine(spec, tmp_path / "log") as machine, machine.connection() as ssh:
         found = probe_cpu(lambda argv, stdin=b"": ssh.run(argv, stdin=stdin, timeout=60).stdout)
     declared = artifacts.target.cpu(cpu)
-    assert not found.unknown & {"pmu", "precise", "branch-stack", "shadow-stack"}
+    settled = set() if "hybrid" in declared.has else {"pmu", "precise", "branch-stack"}
+    assert not found.unknown & {*settled, "shadow-stack", "trace", "ibs", "hybrid"}
     there = declared.has | UNCLAIMED.get(cpu, set())
     assert found.has == there - found.unknown - {"exact-counts"}
-    assert found.branches == (declared.branches if "branch-stack" in declared.has else 0)
+    assert found.branches == (declared.branches if "branch-stack" in found.has else 0)
 
 
 def test_a_capability_without_its_driver_is_not_offered(tmp_path):

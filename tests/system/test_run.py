@@ -48,3 +48,25 @@ def test_the_guest_has_no_network_and_qemu_listens_nowhere(guest_on, target):
 def test_a_programs_warning_is_no_kernel_fault(perfproof):
     script = "for to in kmsg console; do echo 'mydaemon: WARNING: disk full' > /dev/$to; done"
     perfproof("run", "x86-cet", "--", "sh", "-c", script)
+
+
+@pytest.mark.parametrize(
+    ("target", "modelled", "other"), [("arm64", "r11", "r4"), ("x86-cet", "r07c4", "r412e")]
+)
+def test_an_event_that_is_not_modelled_is_named_once(perfproof, target, modelled, other):
+    def notes(*events):
+        script = f"for n in 1 2; do perf stat -e {','.join(events)} true; done"
+        said = perfproof("run", target, "--", "sh", "-c", script).stderr
+        return [line for line in said.splitlines() if "does not model" in line]
+
+    assert notes(modelled) == []
+    assert notes(modelled, other) == [
+        f"The emulated CPU does not model these events, so they read 0: {other}"
+    ]
+
+
+def test_the_kernels_own_modules_can_be_loaded(perfproof):
+    script = "modprobe rapl; perf stat -a -x, -e power/energy-pkg/ sleep 0.2 2>&1"
+    done = perfproof("run", "x86-cet", "--cpu", "skylake", "--", "sh", "-ec", script)
+    joules, _, _, nanoseconds, *_ = done.stdout.splitlines()[-1].split(",")
+    assert (float(joules) > 96 * 0.19, int(nanoseconds) > 0.19e9) == (True, True)

@@ -19,7 +19,7 @@ def test_two_kinds_of_core_leave_the_pmu_in_doubt(pmus):
 
 def test_amds_sme_and_ibs_are_not_arms_sme_and_pebs():
     cpu = probe("flags\t: fpu avx sme\n", "cpu ibs_op")
-    assert cpu.has == {"pmu", "avx"}
+    assert cpu.has == {"pmu", "avx", "ibs"}
     assert "precise" in cpu.unknown
 
 

@@ -15,6 +15,7 @@ ONE_CPU_ONLY = f"--cpu {EVERY_CPU} is for `perfproof test`, `prove` and `nightly
 _VOCABULARY = "targets/cpus/capabilities.yaml"
 # Without more to go by, a CPU is taken to have whatever events its target lists.
 _FOR_ANY_EVENT = frozenset({"pmu", "precise"})
+_ON_ANY_CORE = frozenset({"hybrid", "avx", "shadow-stack", "ibt", "tsc", "trace", "energy"})
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Cpu:
     periods: dict[str, int] = field(default_factory=dict)
     # Of a real CPU, the capabilities that it may or may not have.
     unknown: frozenset[str] = frozenset()
+
+    def offered_to(self, needs: Set[str]) -> frozenset[str]:
+        """On a hybrid CPU, only who knows of its two PMUs can use them."""
+        is_unaware = "hybrid" in self.has and "hybrid" not in needs
+        return self.has & _ON_ANY_CORE if is_unaware else self.has
 
 
 def capability_names() -> list[str]:
@@ -64,7 +70,7 @@ def find_cpu(cpus: Mapping[str, Cpu], name: str) -> Cpu:
 def choose_cpu(cpus: Mapping[str, Cpu], asked: str, has: Set[str], lacks: Set[str]) -> str | None:
     """The CPU for a check. Only a run that has not named its CPU may turn to the others."""
     for name in ["default", *cpus] if asked == "default" else [asked]:
-        offered = find_cpu(cpus, name).has
+        offered = find_cpu(cpus, name).offered_to(has)
         if has <= offered and not lacks & offered:
             return name
     return None

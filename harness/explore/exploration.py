@@ -15,7 +15,6 @@ from harness.core.process import cores
 from harness.core.progress import say, step
 from harness.core.share import Share
 from harness.core.text import printable
-from harness.explore.abi.reach import CORE
 from harness.explore.builds import announce, baseline_of, build_names, kernel_of, prepare_build
 from harness.explore.campaign import MOST_FINDINGS, Campaign
 from harness.explore.cases import Cases
@@ -26,6 +25,7 @@ from harness.explore.scenario import Scenario
 from harness.explore.search.corpus import Corpus
 from harness.explore.search.generate import Generator
 from harness.explore.search.pairs import Pairs
+from harness.explore.setting import CORE
 from harness.explore.workers import Workers
 from harness.inputs.choice import KernelChoice
 from harness.inputs.request import RunRequest

@@ -18,7 +18,7 @@ from harness.samples.uapi import Attr
 
 EXECUTOR = PROJECT_DATA / "images/explore"
 _HEADERS = (
-    *("shared", "work", "events", "programs", "misuses"),
+    *("shared", "work", "events", "programs", "misuses", "units"),
     *("tasks", "forcing", "steps", "supervisor", "show"),
 )
 

@@ -16,7 +16,8 @@ from harness.explore.abi.attributes import (
     OPEN_FLAGS,
     READ_FORMATS,
 )
-from harness.explore.abi.sources import READABLE, SOURCES, Source
+from harness.explore.abi.sources import READABLE, Source
+from harness.explore.abi.units import EVERY_SOURCE
 from harness.explore.force import FAILURES, PLACE, RACES, WHATS, Force
 from harness.vm.forces import MOST_TRAPS
 from harness.witness.plan import BRANCH_FILTERS
@@ -35,7 +36,7 @@ class Attributes(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
 
     # What steps and other events call it.
     name: str
-    # What it counts: a name in `harness/explore/abi/sources.py`.
+    # What it counts: a name in `harness/explore/abi/sources.py` or `units.py`.
     source: str
     # 0 for an event that only counts.
     period: Amount = 0
@@ -86,7 +87,7 @@ class EventPlan(Attributes, frozen=True):
     @property
     def counts(self) -> Source:
         """The description of its source."""
-        return SOURCES[self.source]
+        return EVERY_SOURCE[self.source]
 
     @property
     def is_counter(self) -> bool:
@@ -237,8 +238,8 @@ def flaws(scenario: Scenario) -> Iterator[str]:
     if len(tasks) > MOST_TASKS or len(events) > MOST_EVENTS or len(scenario.steps) > MOST_STEPS:
         yield f"there is room for {MOST_TASKS} tasks, {MOST_EVENTS} events and {MOST_STEPS} steps"
     for number, event in enumerate(scenario.events):
-        yield from _unknown("source", [event.source], SOURCES)
-        variants = SOURCES[event.source].variants if event.source in SOURCES else {}
+        yield from _unknown("source", [event.source], EVERY_SOURCE)
+        variants = event.counts.variants if event.source in EVERY_SOURCE else {}
         yield from _unknown(f"variant of {event.source}", filter(None, [event.variant]), variants)
         yield from _unknown("flag", event.flags, FLAGS)
         yield from _unknown("field", event.fields, FIELDS)

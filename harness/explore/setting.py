@@ -2,7 +2,7 @@
 """What has to be built and looked up for one kernel, before its first scenario."""
 
 import stat
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from harness.core.store import Store
 from harness.coverage.changed_functions import changed_hunks
 from harness.coverage.places import build_coverage_plugin, line_addresses, perf_line_addresses
 from harness.coverage.reach import prepare_watch
-from harness.explore.abi.reach import CORE, is_within_reach
 from harness.explore.abi.sources import SOURCES, Aim
 from harness.explore.palette import Palette, features_of, knobs_in
 from harness.explore.reproducer import EXECUTOR
@@ -25,13 +24,13 @@ from harness.guest.needs import unmet_need, usable_cpu
 from harness.inputs.kconfig import read_config
 from harness.inputs.request import RunRequest
 from harness.inputs.targets.programs import Program
-from harness.vm.kernel_facts import symbols_of
 from harness.vm.qemu import BootSpec
 from harness.witness.reference import Reference
 
 # Without a line table, the start of each such function stands for all of it.
 _PERF_FUNCTIONS = r".*(perf_|pmu|pebs|lbr|_event_|ring_buffer|breakpoint).*"
 _LINES_AROUND = 3
+CORE = "kernel/events/"
 # Each fork, exec and exit pays for every mapping.
 _LINK = "-static", "-Wl,-z,norelro,-z,noseparate-code,--build-id"
 _CMDLINE = (
@@ -67,14 +66,7 @@ class Setting:
 
     @property
     def core_lines(self) -> set[Line]:
-        """Those that a scenario could run."""
-        symbols = symbols_of(self.artifacts)
-        return {
-            line
-            for address, line in self.lines.items()
-            if line[0].startswith(CORE)
-            and is_within_reach(symbols.describe(address).partition("+")[0])
-        }
+        return {line for line in self.lines.values() if line[0].startswith(CORE)}
 
 
 def setting_for(
@@ -105,7 +97,8 @@ def setting_for(
         for abi in target.abis
     }
     spec = reference.boot_spec(request)
-    spec = replace(spec, image=_image_of(store, programs), cmdline=(*_CMDLINE, *spec.cmdline))
+    image = _image_of(store, programs, [*artifacts.kernel.parent.glob("lib/modules/**/rapl.ko")])
+    spec = replace(spec, image=image, cmdline=(*_CMDLINE, *spec.cmdline))
     palette = _palette_of(artifacts, request.cpu, reference, spec)
     subject = subject_of(artifacts, request.cpu)
     return Setting(
@@ -126,7 +119,9 @@ def setting_for(
 def _palette_of(artifacts: Artifacts, cpu: str, reference: Reference, spec: BootSpec) -> Palette:
     own, *others = artifacts.target.abis
     has_compat = not unmet_need(artifacts, config="COMPAT")
-    capabilities, config = usable_cpu(artifacts, cpu).has, read_config(artifacts.config)
+    usable, config = usable_cpu(artifacts, cpu), read_config(artifacts.config)
+    # The model knows of one PMU for all CPUs.
+    capabilities = usable.offered_to(set()) | usable.has & {"topdown"}
     return Palette(
         abis={abi.name: abi.bits for abi in (own, *(others if has_compat else ()))},
         arch=own.kbuild_arch,
@@ -168,7 +163,7 @@ def _changed_lines(artifacts: Artifacts, against: SourceTree | None) -> dict[int
     }
 
 
-def _image_of(store: Store, programs: Mapping[int, Path]) -> Path:
+def _image_of(store: Store, programs: Mapping[int, Path], modules: Sequence[Path]) -> Path:
     tracepoints = " ".join(s.target for s in SOURCES.values() if s.aim == Aim.TRACEPOINT)
 
     def make(entry: Path) -> None:
@@ -178,6 +173,7 @@ def _image_of(store: Store, programs: Mapping[int, Path]) -> Path:
             cpio.symlink("init", "scenario64"),
             cpio.file("tracepoints", tracepoints.encode()),
             *(cpio.file(f"scenario{n}", path.read_bytes(), 0o755) for n, path in programs.items()),
+            *(cpio.file(path.name, path.read_bytes()) for path in modules),
         ]
         (entry / "initramfs.cpio").write_bytes(cpio.archive(members))
 
@@ -185,6 +181,7 @@ def _image_of(store: Store, programs: Mapping[int, Path]) -> Path:
         # An entry's name already is the hash of its inputs.
         "programs": [path.parent.name for path in programs.values()],
         "tracepoints": tracepoints,
+        "modules": modules,
         "recipe": [Path(__file__), Path(cpio.__file__)],
     }
     return store.get("image", inputs, make) / "initramfs.cpio"

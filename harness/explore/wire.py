@@ -53,6 +53,8 @@ def attr_of(event: EventPlan, scenario: Scenario, table: RegisterTable) -> Attr:
     )
     for name, value in event.source_attr.items():
         setattr(attr, name, value)
+    if attr.aux_sample_size:
+        attr.sample_type |= SampleType.AUX
     if mistake := MISTAKES.get(event.mistake):
         added = {name: getattr(attr, name) | bits for name, bits in mistake.adds.items()}
         for name, value in {**mistake.sets, **added}.items():

@@ -141,6 +141,9 @@ class Witnessing:
         is_probed = any(step.probed or step.action == "call_probed" for step in run.steps)
         if is_probed and any(event.counts.kind == "uprobe" for event in run.scenario.events):
             return "a uprobe changes its task's registers and return addresses"
+        tagging = [e for e in run.scenario.events if e.counts.cpu == "ibs" and e.name in run.ids]
+        if plan in tagging and tagging[1:]:
+            return "the log does not say which unit of IBS took an instruction"
         if not ring.is_whole or len(outputs) + ("FD_OUTPUT" in plan.open_flags) > 1:
             return "its ring was overwritten or replaced"
         if (
@@ -261,6 +264,8 @@ class Witnessing:
         if not is_paired:
             return fields
         fields.append(Time(follows_the_cpu=False) if "use_clockid" in plan.flags else self._time)
+        if not plan.counts.is_modelled:
+            return fields
         if not scenario.does(["set_period"], [plan]):
             is_exact = not (self._may_lose_an_interrupt or scenario.does(["set_period"]))
             fields.append(Period(instructions if is_exact else None))

@@ -10,7 +10,8 @@
 /* This process's. Two threads must not meet at one, as the loser would fault. */
 struct ring {
 	struct perf_event_mmap_page *page;
-	size_t size;
+	char *trace;
+	size_t size, trace_size;
 	bool is_consumed, is_busy;
 } rings[MOST_EVENTS];
 
@@ -228,7 +229,7 @@ RING_STEP(unmap, true)
 	return OUTCOME(munmap(page, ring->size));
 }
 
-/* None of our events has an AUX unit. It keeps a byte if the call is right in all else. */
+/* For an event with no trace. It keeps a byte if the call is right in all else. */
 RING_STEP(map_aux, true)
 {
 	if (ring->is_consumed) {

@@ -6,6 +6,7 @@
 #include "events.h"
 #include "programs.h"
 #include "misuses.h"
+#include "units.h"
 #include "tasks.h"
 #include "forcing.h"
 #include "steps.h"
@@ -69,6 +70,7 @@ static void be_init(void)
 {
 	mount("proc", "/proc", "proc", 0, NULL);
 	mount("sysfs", "/sys", "sysfs", 0, NULL);
+	load_the_module();
 	set_up_machine();
 	warm_up();
 	await_scenario(shared, SHARED_SIZE);

@@ -76,11 +76,12 @@ struct attr {
 /* What only the guest knows of an event, and fills in. */
 enum aim {
 	AS_IT_IS, TRACEPOINT, KPROBE, UPROBE, UPROBE_AT_NOP, UPROBE_AT_STEP, BAD_UPROBE, INSTRUCTION,
+	PMU, KIND_OF_CORE,
 };
 
 struct plan {
 	struct attr attr;
-	char name[48];		/* of the tracepoint, the kernel's function or a uprobe's file */
+	char name[48];		/* of the tracepoint, PMU, kernel function or uprobe's file */
 	int32_t aim, task, cgroup, cpu, leader, flags;
 };
 

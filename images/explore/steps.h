@@ -33,7 +33,8 @@ const struct action {
 	CALLS(close_link), CALLS(query_bpf), CALLS(describe_to_bpf), CALLS(read_bpf_value),
 	CALLS(read_fdinfo), CALLS(debug_task), CALLS(fail_to_fork), CALLS(try_a_counter),
 	CALLS(read_semaphore), CALLS(misuse), CALLS(misuse_mapped), CALLS(fill_a_group),
-	CALLS(read_bpf_result),
+	CALLS(read_bpf_result), CALLS(map_trace), CALLS(unmap_trace), CALLS(drain_trace),
+	CALLS(filter_trace), CALLS(load_module), CALLS(remove_module),
 };
 
 void *end_at_once(void *unused)

@@ -32,6 +32,10 @@ void look_up(struct plan *plan)
 		plan->attr.config = found = TRACEPOINT_ID(plan->name);
 	else if (plan->aim >= KPROBE && plan->aim <= BAD_UPROBE)
 		plan->attr.type = found = PMU_TYPE(plan->aim == KPROBE ? "kprobe" : "uprobe");
+	else if (plan->aim == PMU)
+		plan->attr.type = found = PMU_TYPE(plan->name);
+	else if (plan->aim == KIND_OF_CORE)
+		plan->attr.config |= (uint64_t)(found = PMU_TYPE(plan->name)) << 32;
 	if (found == NONE)
 		plan->aim = NOT_TRIED;
 }

@@ -105,6 +105,24 @@ def _program(share: float = 0.12, **more: Any) -> Action:
     return _event(share, "SET_BPF", ways=_named("", "link"), **usual | more)
 
 
+def _of_a_trace(**more: Any) -> Action:
+    return _event(0.1, cpu="trace", is_modelled=False, **more)
+
+
+def _of_the_module(*amounts: int) -> Action:
+    needs: dict[str, Any] = {"cpu": "energy", "config": "MODULE_UNLOAD", "is_privileged": True}
+    return Action(kind="machine", amounts=amounts, share=0.1, is_modelled=False, **needs)
+
+
+# The guest puts the loop of `hold` in the place of each @.
+_ADDRESS_FILTERS = {
+    "hold": "filter @",
+    "stop": "stop @",
+    "kernel": "filter 0xffffffff81000000/0x100000",
+    "two": "filter @,filter 0xffffffff81000000/0x100000",
+    "three": "filter @ stop @ filter @",
+    "none": "",
+}
 _PAGES = (0, 1, 1, 2, 3, 4, 8, 8, 8, 16, 16, 16)
 # The flags of a helper that takes a stack. Their low byte is how many frames it skips.
 USER_STACK, _REUSE, BUILD_IDS = 1 << 8, 1 << 10, 1 << 11
@@ -228,7 +246,18 @@ ACTIONS: dict[str, Action] = {
     "close_link": _event(0.05, config="BPF_EVENTS"),
     "query_bpf": _event(0.05, "QUERY_BPF", kind="look", config="BPF_EVENTS"),
     "describe_to_bpf": _event(0.05, kind="look", config="BPF_EVENTS"),
+    # The amount is the pages of its AUX ring.
+    "map_trace": _of_a_trace(
+        takes_mapping=True, amounts=(1, 2, 4, 16, 64), ways=_named("", "read-only")
+    ),
+    "drain_trace": _of_a_trace(takes_mapping=True),
+    "unmap_trace": _of_a_trace(),
+    "filter_trace": _of_a_trace(ways=_ADDRESS_FILTERS),
+    # RAPL's. With the amount 1, its removal is forced.
+    "load_module": _of_the_module(0),
+    "remove_module": _of_the_module(1, 1, 0),
 }
+MODELLED = {name: action for name, action in ACTIONS.items() if action.is_modelled}
 PROGRAMS = tuple(name for name, action in ACTIONS.items() if action.kind == "program")
 DROPPING = ("bpf_drop_half", "bpf_drop_all")
 # These keep their helper's result.

@@ -15,3 +15,5 @@ class Feature:
     config: str = ""
     since: str = ""
     arch: str = ""
+    # Or else the model ends where a scenario first uses it.
+    is_modelled: bool = True

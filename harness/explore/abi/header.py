@@ -15,10 +15,10 @@ from harness.explore.abi.attributes import (
     TRAITS,
 )
 from harness.explore.abi.feature import Feature
-from harness.explore.abi.sources import SOURCES
+from harness.explore.abi.units import EVERY_SOURCE
 
 _TABLES: dict[str, dict[str, Feature]] = {
-    "source": {**SOURCES},
+    "source": {**EVERY_SOURCE},
     "flag": {**FLAGS},
     "field": FIELDS | {name: feature for name, (_, feature) in IMPLIED_FIELDS.items()},
     "format": READ_FORMATS,
@@ -50,15 +50,14 @@ _JUDGED = (
 SET_ASIDE = {
     "it ends a list, or is a mask of other names": r"\w+_MAX(_SHIFT)?|\w+_(WEIGHT_TYPE|PLM_ALL)",
     "the kernel refuses any use of it": r"__reserved_[1-4]",
-    "no emulated CPU has an AUX unit": (
-        r"PERF_AUX_FLAG_\w+|PERF_RECORD_(AUX|ITRACE_START|AUX_OUTPUT_HW_ID)|aux_watermark"
+    "the emulated trace unit never has cause for it": (
+        r"PERF_AUX_FLAG_(PARTIAL|COLLISION|\w+_FORMAT_\w+)|PERF_RECORD_AUX_OUTPUT_HW_ID"
     ),
     "no emulated CPU counts caches or stalls, so a few such events stand for all": (
         r"PERF_COUNT_HW_(CACHE_\w+|STALLED_CYCLES_\w+)"
     ),
     "no emulated CPU reports where data came from": r"PERF_MEM_\w+",
     "no emulated CPU has transactions": r"PERF_TXN_\w+|PERF_SAMPLE_BRANCH_(ABORT|IN|NO)_TX\w*",
-    "no emulated CPU has two kinds of core": r"PERF_PMU_TYPE_SHIFT|PERF_HW_EVENT_MASK",
     "no emulated PMU reads it": r"config[34]",
     "a guest has no hypervisor and no guests": (
         r"PERF_CONTEXT_(HV|GUEST\w*)|PERF_RECORD_MISC_(HYPERVISOR|GUEST_\w+|CPUMODE_UNKNOWN)"

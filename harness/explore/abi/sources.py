@@ -19,10 +19,12 @@ class Aim(IntEnum):
     """What the guest fills in. As in images/explore/shared.h."""
 
     AS_IT_IS, TRACEPOINT, KPROBE, UPROBE, UPROBE_AT_NOP, UPROBE_AT_STEP = range(6)
-    BAD_UPROBE, INSTRUCTION = range(6, 8)
+    BAD_UPROBE, INSTRUCTION, PMU, KIND_OF_CORE = range(6, 10)
 
 
-Kind = Literal["counter", "clock", "software", "tracepoint", "kprobe", "uprobe", "breakpoint"]
+Kind = Literal[
+    "counter", "clock", "software", "tracepoint", "kprobe", "uprobe", "breakpoint", "unit"
+]
 # What the CPU's log or the scenario holds, against which a count is held.
 Measure = Literal[
     "instructions",
@@ -45,7 +47,7 @@ class Source(Feature):
     # By name, other values for some of those fields.
     variants: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     aim: Aim = Aim.AS_IT_IS
-    # The tracepoint, the kernel's function, or a uprobe's file if that is not the program.
+    # The tracepoint, the PMU, the kernel's function, or a uprobe's file if that is not the program.
     target: str = ""
     measure: Measure = "unknown"
     # The actions that make it count. For the measure "steps", no other does.

@@ -74,6 +74,7 @@ def wrong_fields(run: Run, plan: EventPlan, records: Sequence[Record]) -> Iterat
 
 def _kinds_asked_for(plan: EventPlan) -> set[str]:
     kinds = {*UNASKED_RECORDS, *(kind for name in plan.flags for kind in FLAGS[name].records)}
+    kinds |= {"AUX", "ITRACE_START"} if plan.source == "trace" else set()
     kinds.discard("SWITCH" if plan.any_task else "SWITCH_CPU_WIDE")
     return kinds - {"MMAP"} | {"MMAP2"} if "mmap2" in plan.flags else kinds
 

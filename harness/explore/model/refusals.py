@@ -254,7 +254,8 @@ def _of_the_leader(
     other = leader.plan
     differences = {
         "the leader is in another's group": leader.leader is not leader and not leader.is_stranded,
-        "the leader is for another task": task is not leader.first.task,
+        "the leader is for another task": task is not leader.first.task
+        and not (task and leader.has_children),
         "the leader is for another CPU": other.cpu != plan.cpu,
         "the leader is for another cgroup": bool(plan.cgroup) and other.cgroup != plan.cgroup,
         "the leader has another clock": _clock_of(other) != _clock_of(plan),

@@ -58,7 +58,8 @@ def largest_record(plan: EventPlan) -> int:
     registers = len(plan.user_registers) + len(plan.intr_registers)
     chain = 4200 if "CALLCHAIN" in plan.fields or "defer_output" in plan.flags else 0
     counts = 400 if "READ" in plan.fields or "inherit_stat" in plan.flags else 0
-    return 384 + 8 * registers + plan.stack_bytes + chain + counts + 1600 * plan.has_branches
+    dumps = plan.stack_bytes + plan.source_attr.get("aux_sample_size", 0)
+    return 384 + 8 * registers + dumps + chain + counts + 1600 * plan.has_branches
 
 
 class _Reader:

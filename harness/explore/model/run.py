@@ -135,9 +135,11 @@ class Run:
 
     @cached_property
     def ordered_until(self) -> int:
-        """When calls first overlap or repeat. Either may come first, so the model ends there."""
+        """When calls first overlap or repeat, or use what is not modelled. The model ends there."""
         calls = [each for each in self.taken if ACTIONS[each.step.action].kind != "work"]
         for first, second in zip_longest(calls, calls[1:]):
+            if not self._is_modelled(first.step):
+                return int(first.span.begin)
             if self.was_made_to_fail(first) and first.value >= 0 and may_go_without(self.scenario):
                 return int(first.span.begin)
             if second and {first.number, second.number} == {*self.race}:
@@ -145,6 +147,17 @@ class Run:
             if first.step.repeats or first.span.end > (second.span.begin if second else NEVER - 1):
                 return int(first.span.begin)
         return NEVER
+
+    def _is_modelled(self, step: Step) -> bool:
+        opens_a_unit = (
+            step.action == "open" and not self.scenario.event(step.event).counts.is_modelled
+        )
+        return ACTIONS[step.action].is_modelled and not opens_a_unit
+
+    @cached_property
+    def is_unhurried(self) -> bool:
+        """Each step is taken once, and ends before the next begins."""
+        return not any(step.early or step.repeats or step.force for step in self.steps)
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -162,7 +175,7 @@ class Run:
             if plan.name in self.ids:
                 event = attr_of(plan, scenario, self.palette.table).as_event()
                 # A probe's PMU has a number of its own, which would pass for a counter's.
-                kind = 2 if plan.counts.is_traced else kind
+                kind = 2 if plan.counts.is_traced or plan.counts.kind == "unit" else kind
                 ids = (self.ids[plan.name],)
                 found[plan.name] = replace(
                     event, type=kind, config=config, name=plan.source, ids=ids

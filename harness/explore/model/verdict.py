@@ -4,6 +4,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from msgspec import structs
+
 from harness.explore.abi.actions import PROGRAMS
 from harness.explore.model.answers import wrong_answers, wrong_stack
 from harness.explore.model.calls import wrong_result
@@ -23,7 +25,10 @@ from harness.explore.model.state import OpenEvent
 from harness.explore.model.stretches import wrong_stretches
 from harness.explore.model.throttles import wrong_throttles
 from harness.explore.model.times import wrong_times
+from harness.explore.model.traces import wrong_traces
+from harness.explore.model.units import wrong_units
 from harness.explore.model.world import World
+from harness.explore.scenario import EventPlan
 
 
 def judge_by_the_model(
@@ -83,17 +88,25 @@ def delivered(event: OpenEvent, ring: Drained) -> list[Span]:
     return common(event.writing_to(ring.owner, surely=True), [Span(0, ring.last.span.begin)])
 
 
+def _as_it_samples(plan: EventPlan) -> EventPlan:
+    """IBS is precise unasked, and has no room for the lowest bits of a period."""
+    is_ibs = plan.counts.cpu == "ibs"
+    return structs.replace(plan, precise=2, period=plan.period & ~15) if is_ibs else plan
+
+
 def _whatever_raced(run: Run, rings: Sequence[Drained], describe: Describe) -> Iterator[Wrong]:
     yield from wrong_answers(run)
     yield from malformed_reads(run)
     yield from wrong_polls(run)
     yield from stray_signals(run)
+    yield from wrong_units(run, rings)
+    yield from wrong_traces(run, rings)
     for ring in rings:
         yield from ring.complaints
         for name, written in ring.written.items():
             plan, samples = run.scenario.event(name), list(filter(None, written.samples))
             of_samples = chain(
-                wrong_values(run, plan, samples),
+                wrong_values(run, _as_it_samples(plan), samples),
                 wrong_places(run, plan, samples, describe),
                 wrong_sample_reads(run, plan, samples),
             )

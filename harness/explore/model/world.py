@@ -106,6 +106,9 @@ class World:
         event = OpenEvent(plan, taken.value, opener, bits, [(START, plan.counts)], [plan.period])
         if leader := self.events.get(plan.joins):
             leader.has_regrouped |= leader.has_children
+            # It has joined the first copy, which a relative had got in a trade.
+            if task is not leader.first.task:
+                self.known_until = taken.span.begin
             # A counter makes a group of software events move to its PMU, which stops it briefly.
             for member in self.group_of(leader) if plan.is_counter else ():
                 member.first.counts.set(taken.span, both(member.first.counts.value, None))

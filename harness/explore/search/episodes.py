@@ -3,7 +3,7 @@
 
 from msgspec.structs import replace
 
-from harness.explore.abi.actions import ACTIONS, HOTPLUGGED
+from harness.explore.abi.actions import HOTPLUGGED, MODELLED
 from harness.explore.scenario import Step
 from harness.explore.search.draft import Draft
 from harness.explore.search.duels import duel
@@ -20,7 +20,7 @@ def go_on(draft: Draft) -> None:
         duel(draft)
     elif events and dice.chance(0.22):
         provoke(draft, dice.pick(events))
-    elif (name := dice.one("action", ACTIONS, 0.25)) == "open":
+    elif (name := dice.one("action", MODELLED, 0.25)) == "open":
         open_an_event(draft)
     elif name in _EPISODES and events and dice.chance(0.5):
         _EPISODES[name](draft)

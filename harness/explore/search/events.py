@@ -17,6 +17,7 @@ from harness.explore.abi.attributes import (
     READ_FORMATS,
 )
 from harness.explore.abi.sources import SOURCES
+from harness.explore.abi.units import EVERY_SOURCE
 from harness.explore.cast import Member
 from harness.explore.scenario import MOST_STACK_BYTES, EventPlan
 from harness.explore.search.dice import Dice
@@ -70,7 +71,7 @@ def new_period(dice: Dice, event: EventPlan) -> int:
 
 
 def with_source(dice: Dice, event: EventPlan, source: str) -> EventPlan:
-    return replace(event, source=source, variant=dice.pick(["", *SOURCES[source].variants]))
+    return replace(event, source=source, variant=dice.pick(["", *EVERY_SOURCE[source].variants]))
 
 
 def new_event(
@@ -96,7 +97,7 @@ def new_event(
 def _fresh(dice: Dice, tasks: Sequence[str], other: EventPlan | None) -> EventPlan:
     flags = dice.some("flag", FLAGS, dice.pick((0.3, 1, 1, 2)))
     source = dice.one("source", SOURCES, 0.5)
-    if other and dice.chance(0.25):
+    if other and dice.chance(0.25) and other.counts.is_modelled:
         # Events of one kind compete, and share code.
         alike = (name for name, each in SOURCES.items() if each.kind == other.counts.kind)
         source = dice.pick((dice.one("source", alike), other.source))

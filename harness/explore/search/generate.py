@@ -26,6 +26,7 @@ from harness.explore.search.steps import add_a, provoke, turning
 from harness.explore.search.sweeps import edges, sweep
 from harness.explore.search.themes import themed
 from harness.explore.search.tours import tour
+from harness.explore.search.units import choose_a_unit, use_a_unit
 
 _LONGEST = 64
 _THEMED, _SWEEPS, _TOURS = 0.85, 0.08, 0.4
@@ -81,6 +82,9 @@ class Generator:
                 medley(plain)
             return plain.scenario()
         draft = Draft(dice, empty, 0, races=dice.has("trait:racing"))
+        if unit := choose_a_unit(dice):
+            use_a_unit(draft, unit)
+            return draft.scenario()
         is_crowded = dice.has("trait:multiplexed")
         _set_the_stage(draft)
         # A refused call costs next to nothing.

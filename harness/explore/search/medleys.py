@@ -7,7 +7,7 @@ all when the guest is rewound.
 
 from msgspec.structs import replace
 
-from harness.explore.abi.actions import ACTIONS, HOTPLUGGED, KNOBS, PROGRAMS
+from harness.explore.abi.actions import HOTPLUGGED, KNOBS, MODELLED, PROGRAMS
 from harness.explore.cast import Member
 from harness.explore.scenario import MAIN, EventPlan, Step
 from harness.explore.search.draft import Draft
@@ -31,7 +31,7 @@ _APART = (
     *("open", "close_event", "unmap", "set_knob", "fill_a_group", "drop_privilege"),
     *("fork", "thread", "exec", "exit", "kill", *PROGRAMS),
 )
-_CALLS = tuple(n for n, each in ACTIONS.items() if each.kind != "work" and n not in _APART)
+_CALLS = tuple(n for n, each in MODELLED.items() if each.kind != "work" and n not in _APART)
 
 
 def medley(draft: Draft) -> None:

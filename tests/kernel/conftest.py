@@ -37,6 +37,7 @@ def pytest_configure(config):
         "precise_needs(*has, lacks=[...]): what the precise cases also ask of the CPU.",
         "workload(kind): the check is left out where the target has no program KIND-*.",
         "full_perf: the check is left out without --perf full.",
+        "nightly: the check is slow, so a whole run that names no CPU leaves it out.",
         "simd_abi: the check is for Linux 7.4's register ABI.",
     ):
         config.addinivalue_line("markers", marker)
@@ -82,8 +83,14 @@ def pytest_collection_modifyitems(config, items):
         leave_out_without_simd_abi(item, session)
         if item.get_closest_marker("full_perf") and session.request.perf != "full":
             session.collection.leave_out(item, "it needs --perf full")
+        if item.get_closest_marker("nightly") and is_a_quick_run(session.request):
+            session.collection.leave_out(item, "it is slow, and runs with --cpu NAME or --cpu all")
     yield
     items.sort(key=lambda item: place_among_jobs(item, session))
+
+
+def is_a_quick_run(request):
+    return request.cpu == "default" and not (request.checks or request.pytest_args)
 
 
 def mark_what_its_parameters_need(item, session):

@@ -13,7 +13,7 @@ import pytest
 from harness.core.paths import PROJECT_DATA
 from harness.inputs.targets.packages import ensure_packages
 
-DISTRO = "--kconfig kconfigs/distro.config"
+DISTRO, READY = "--kconfig kconfigs/distro.config", "--kernel-image vmlinuz --modules package"
 
 
 @pytest.fixture
@@ -25,8 +25,9 @@ def follow(tmp_path):
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
     def run(heading, kernel=DISTRO):
+        """KERNEL takes the place of the recipe's own."""
         recipe = re.search(rf"^## {heading}\n.*?^```sh\n(.*?)^```", page, re.M | re.S)[1]
-        (tmp_path / "recipe").write_text(recipe.replace(DISTRO, kernel))
+        (tmp_path / "recipe").write_text(re.sub(f"{DISTRO}|{READY}", kernel, recipe))
         where = {"cwd": tmp_path, "env": environment, "input": ""}
         done = subprocess.run(["sh", "-e", "recipe"], capture_output=True, text=True, **where)
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
@@ -64,6 +65,22 @@ def test_libbpf_programs_see_what_the_process_did(follow, kernel):
 
 def test_bpftrace_sums_a_commands_writes(follow, kernel):
     assert "\n@bytes: 77000\n" in follow("bpftrace", kernel)
+
+
+def test_rr_replays_what_it_has_recorded(follow, debian_kernel):
+    image, package = debian_kernel("6.12", "cloud-amd64")
+    kernel = shlex.join(["--kernel-image", str(image), "--modules", str(package)])
+    first, second, *replayed = follow("rr", kernel).split()
+    assert first != second
+    assert replayed == [first, second]
+
+
+def test_papis_presets_are_exact(follow):
+    in_a_lap = {"BR_INS": 4, "BR_CN": 2, "BR_TKN": 1, "BR_NTK": 1, "BR_UCN": 2}
+    in_a_lap |= {"LD_INS": 2, "SR_INS": 2, "LST_INS": 4}
+    counts = re.findall(r"^PAPI_(\w+): (\S+)$", follow("PAPI"), re.M)
+    assert counts == [(name, str(1000 * in_a_lap[name])) for name, _ in counts]
+    assert [name for name, _ in counts].count("BR_CN") == 3
 
 
 def test_glibcs_shadow_stack_stops_a_changed_return(follow):

@@ -12,6 +12,7 @@ from harness.core.paths import PROJECT_DATA
 DEPTH = "test_sysfs_gives_the_depth_of_the_branch_stack"
 CALL_STACK = "test_call_stack_mode_holds_the_open_calls[cycles:u]"
 RUNS = ["x86-cet", "x86-cet@sapphire-rapids", "x86-cet@skylake", "x86-cet@zen4"]
+SLOW = "test_a_decoded_trace_against_the_cpu[x86-64]"
 
 
 @pytest.mark.slow
@@ -33,6 +34,12 @@ def test_each_cpu_gets_a_column_and_leaves_out_what_it_lacks(perfproof, results,
     done = perfproof(*night, "--baseline", "out", "--out", "night")
     assert "x86-cet@zen4: no change since" in done.stdout
     assert results("night/x86-cet@zen4")[DEPTH]["status"] == "pass"
+
+
+def test_the_checks_that_a_plain_run_leaves_to_the_night_pass(perfproof, results):
+    perfproof("test", "x86-cet", "--out", "out", "--", "-m", "nightly")
+    assert results()[SLOW]["status"] == "pass"
+    assert {"alder-lake", "sapphire-rapids", "zen4"} <= {case["cpu"] for case in results().values()}
 
 
 @pytest.mark.parametrize(

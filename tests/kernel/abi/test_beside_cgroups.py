@@ -85,10 +85,10 @@ def test_a_cgroups_pinned_event_takes_a_counter_from_a_task(forcing):
 @pytest.mark.cpu(has=["pmu"])
 @pytest.mark.needs(config="CGROUP_PERF")
 def test_a_waiting_cgroup_event_keeps_time_for_another_cpu(forcing):
-    """An event that awaits its turn is enabled as long as its cgroup runs, wherever it is read."""
+    """An event that gets no counter is enabled as long as its cgroup runs, wherever it is read."""
     on_cpu_0 = {"cpu": 0, "any_task": True}
     events = [
-        EventPlan("rival", "cycles", **on_cpu_0),
+        EventPlan("rival", "cycles", flags=("pinned",), **on_cpu_0),
         EventPlan(
             "e", "cycles", flags=("exclusive",), read_format=("ENABLED",), cgroup="a", **on_cpu_0
         ),

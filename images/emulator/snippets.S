@@ -87,7 +87,17 @@ loop_branch:
 loop_end:
 	ud2
 
-	/* The same between two WRMSRs to the MSR in ESI: first EDX:EAX, then zero. */
+	/* Seven branches a turn, of which only the last is ever taken. */
+hesitate:
+	sub	$1, %ecx
+	.rept	6
+	js	stop
+	.endr
+	jnz	hesitate
+hesitate_end:
+	ud2
+
+	/* The first loop between two WRMSRs to the MSR in ESI: first EDX:EAX, then zero. */
 kernel_loop:
 	mov	%esi, %ecx
 	wrmsr

@@ -144,6 +144,14 @@ def test_a_psb_comes_after_so_many_bytes(cpu, frequency):
     assert {len(PSB + piece) for piece in pieces} == {2048 << frequency}
 
 
+def test_a_psb_names_a_place_that_the_cpu_has_come_to(cpu):
+    trace(cpu)
+    cpu.run("hesitate", rcx=2 * TURNS_IN_A_PAGE)
+    places = [value for kind, value in flow(cpu) if kind == "FUP"]
+    assert len(places) > 14
+    assert {*places} == {cpu["hesitate"], cpu["hesitate_end"]}
+
+
 def test_a_single_range_wraps_around(cpu):
     trace(cpu, size=PAGE)
     cpu.run("loop", rcx=5 * TURNS_IN_A_PAGE // 2)

@@ -49,7 +49,7 @@ symptoms:
       kernel fault in amd_pmu_v2_handle_irq+0x229/0x27f: New overflows for inactive PMCs: 4
       (arch/x86/events/amd/core.c:1045)
     sometimes: true
-  - checks: [verify]
+  - checks: [verify, perf record tests]
     message: >-
       kernel fault in amd_pmu_v2_handle_irq+{}/{}: New overflows for inactive PMCs:
       {mask:word}{:text}

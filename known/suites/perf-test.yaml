@@ -38,6 +38,10 @@ limits:
   - checks: [perf record tests]
     message: Cgroup sampling [Failed missing output]
     without: [CONFIG_FHANDLE]
+  # Of our CPUs only zen4 would then pass, since the others have no load latency.
+  - checks: [perf c2c tests]
+    message: "c2c record and report test [Failed: report failed]"
+    without: [CONFIG_NUMA, ibs]
 
   # What our perf, our guest or our CPUs lack.
   - checks: ["'import perf' in python"]
@@ -62,18 +66,17 @@ limits:
     needs: not any(line.startswith("expected size=") for line in output)
     example: "FAILED '/opt/perf/tests/shell/attr/test-record-group-sampling2' - match failure"
     reason: this CPU has no event for cache misses, which two of its files need
-  - checks: [perf c2c tests]
-    message: "c2c record and report test [Failed: report failed]"
-    reason: &memory no emulated CPU samples loads and stores
   - checks: [perf data type profiling tests]
     message: "{mode:word} annotate [Failed: missing target data type]"
     where: mode in ("Basic", "Pipe")
     example: "Basic annotate [Failed: missing target data type]"
-    reason: *memory
+    without: [ibs]
+    reason: &memory perf mem needs load latency, which only IBS has here
   # This script gives no reason, so all that it prints counts.
   - checks: [Test data symbol]
     message: Recording workload...
     needs: output[-2:] == ["Recording workload...", "Cleaning up files..."]
+    without: [ibs]
     reason: *memory
   - checks: [perf top tests]
     message: "Basic perf top test [Failed: test_loop symbol not found]"

@@ -36,6 +36,8 @@ _SETTINGS = (
     # Without it, arm64 lets no task read a counter by itself.
     "user_access=1",
 )
+# These are not run, since they would pass for a hang.
+_TOO_SLOW = {"AMD IBS sample period": "it rewrites its code for an hour or more of emulation"}
 # The scripts keep their recordings in the guest's memory.
 _MEMORY_MIB = 2048
 
@@ -83,7 +85,7 @@ class PerfTest:
                 continue
             seen[name := _name(title)] += 1
             name += f" {seen[name]}" if seen[name] > 1 else ""
-            argv = (*_PERF_TEST, "-vv", "--sequential", number)
+            argv = ("true",) if name in _TOO_SLOW else (*_PERF_TEST, "-vv", "--sequential", number)
             checks.append(Check(name, f"perf's own test '{title}' passes.", argv))
             self._cases[name] = {number: ""}
         if not checks:
@@ -103,6 +105,8 @@ class PerfTest:
                         yield Check(name, f"{check.description[:-1]}, provoked.", argv, needs)
 
     def outcomes(self, check: Check, status: int, output: str) -> list[Outcome]:
+        if reason := _TOO_SLOW.get(check.name):
+            return [Outcome("", "skip", reason, output)]
         return outcomes_in(output, self._cases[check.name])
 
 

@@ -13,7 +13,12 @@ from pathlib import Path
 import pytest
 
 from harness.core.paths import PROJECT_DATA
+from harness.explore.runner import Runner
+from harness.explore.scenario_file import read_scenario
+from harness.explore.setting import CORE, setting_for
+from harness.inputs.request import RunRequest
 from harness.results.results_file import read_results
+from harness.vm.prepare import build_request
 
 OUT = Path("results/explore").resolve()
 MUTANTS = Path(__file__).parent / "mutants"
@@ -88,3 +93,26 @@ def test_an_hour_on_the_fixed_kernel_gives_no_false_alarm(target):
 @pytest.mark.parametrize("target", ["arm64", "x86-cet"])
 def test_the_known_bugs_of_the_pinned_kernel_bring_no_blame(target):
     assert explore(f"pinned-{target}", target, max(1, CLEAN_SECONDS // 6)) == []
+
+
+def test_the_suites_and_explore_together_run_the_core(tmp_path):
+    """Of all lines of kernel/events/ on x86. Sapphire Rapids has the most kinds of PMU."""
+    ran, every = set(), set()
+    for name, options in (("quick", ()), ("slow", ("--", "-m", "nightly"))):
+        argv = [sys.executable, "-m", "harness", "coverage", "x86-cet", f"--out={tmp_path / name}"]
+        subprocess.run([*argv, *options], check=True)
+        for record in (tmp_path / name / "lcov.info").read_text().split("end_of_record"):
+            if path := re.search(rf"^SF:.*({CORE}.*)", record, re.M):
+                counts = re.findall(r"^DA:(\d+),(\d+)", record, re.M)
+                every |= {(path[1], int(line)) for line, _ in counts}
+                ran |= {(path[1], int(line)) for line, count in counts if int(count)}
+    request, corpus = RunRequest("x86-cet", cpu="sapphire-rapids"), OUT / "reach-corpus"
+    options = f"--cpu={request.cpu}", "--build=ordinary", "--seed=1", f"--corpus={corpus}"
+    explore("reach", request.target, 240, *options)
+    setting = setting_for(request, build_request(request), tmp_path / "watch", steers=False)
+    by_the_suites = len(ran)
+    with Runner(setting, tmp_path / "console.log") as runner:
+        for path in corpus.rglob("*.json"):
+            ran |= {setting.lines[address] for address in runner.run(read_scenario(path)).reached}
+    print(f"of {len(every)} lines, the suites ran {by_the_suites}, and both {len(ran & every)}")
+    assert len(ran & every) >= 0.92 * len(every), sorted(every - ran)

@@ -39,6 +39,7 @@ IN_A_CGROUP = "mkdir c; mount -t cgroup -o perf_event none c; mkdir c/new; ./r c
 SCRIPTS = {bug.id: IN_A_CGROUP for bug in BUGS if bug.id.startswith("cgroup-")}
 WARNS_IN = {
     "amd-warns-of-a-throttled-sibling": "amd_pmu_v2_handle_irq",
+    "aux-sample-without-a-snapshot": "pt_event_snapshot_aux",
     "clock-throttles-a-running-pmu": "x86_pmu_stop",
 }
 # A warning on the console would end the command, so it goes only to the log.

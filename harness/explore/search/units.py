@@ -81,7 +81,10 @@ def _sampled(dice: Dice, event: EventPlan) -> EventPlan:
     scale = 1 if "exclude_kernel" in event.flags and event.source[:3] != "ibs" else 6
     period = dice.about(event.counts.period * scale) if event.is_counter else 1
     precise = dice.pick((0, 0, 2)) * event.source.endswith("-core")
-    return replace(sampling(dice, event), period=period, precise=precise)
+    event = replace(sampling(dice, event), period=period, precise=precise)
+    known = dice.palette.precise_registers if precise else dice.palette.registers
+    masks = {key: getattr(event, key) for key in ("user_registers", "intr_registers")}
+    return replace(event, **{k: tuple(r for r in mask if r in known) for k, mask in masks.items()})
 
 
 def _open(draft: Draft, plan: EventPlan, pages: int | None = None) -> EventPlan:

@@ -425,6 +425,15 @@ def test_a_stack_dump_leaves_room_for_the_interrupt_registers(native):
     assert_value("the size of the record", ring.page().data_head, largest)
 
 
+def test_a_stack_dump_leaves_room_for_the_size_of_aux_data(native):
+    """The largest stack dump shrinks for the word that PERF_SAMPLE_AUX adds."""
+    actor, largest = native.actor().thread(), 0xFFF8
+    fields = {"sample_type": SampleType.STACK_USER | SampleType.AUX, "sample_stack_user": largest}
+    ring = every_tick(native, actor, **fields).map(64)
+    actor.tick()
+    assert_value("the size of the record", ring.page().data_head, largest)
+
+
 def test_either_half_of_a_callchain_can_be_left_out(stage):
     """exclude_callchain_kernel and exclude_callchain_user each drop their half and its marker."""
     actor = stage.actor()

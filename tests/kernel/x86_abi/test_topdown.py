@@ -84,6 +84,17 @@ def test_a_metric_needs_the_slots_as_its_leader(stage):
 
 
 @pytest.mark.cpu(has=["pmu"])
+def test_a_metric_joins_slots_that_are_counting(stage):
+    """The slots go on from their count when a metric is opened in their group."""
+    actor = stage.actor()
+    leader = stage.open(SLOTS, cpu=1)
+    actor.do("spin", 100_000, 1, 0)
+    stage.open(RETIRING, cpu=1, group=leader)
+    actor.do("spin", 100_000, 1, 0)
+    assert_value("the slots of both loops", leader.count(), Between(600_000, 2**40))
+
+
+@pytest.mark.cpu(has=["pmu"])
 def test_a_group_that_does_not_fit_leaves_the_metrics_free(stage):
     """A topdown group counts after another has often failed to get its counters."""
     actor = stage.actor()

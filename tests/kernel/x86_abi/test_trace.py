@@ -175,14 +175,21 @@ def test_a_sample_holds_the_end_of_the_trace(stage, pages):
     assert_value("the last laps in each", [laps_in(trace_of(s.aux))[-1] for s in samples], lasts)
 
 
-def test_a_writable_aux_ring_is_not_sampled(boot):
-    """Only a ring that is overwritten can be sampled. With any other, a sample has no AUX data."""
+@pytest.mark.parametrize("how", ["writable", pytest.param("remapped", marks=pytest.mark.nightly)])
+def test_only_a_running_snapshot_is_sampled(boot, how):
+    """A sample has no AUX data from a writable ring, nor from one that is not yet written to."""
     stage = Stage(boot(), "x86-64")
-    actor = stage.actor()
-    leader, _, _ = trace(stage, actor)
+    # A CPU's trace is never scheduled in again, which would start it on the new ring.
+    leader = stage.open(stage.pmu("intel_pt"), cpu=1, exclude_kernel=1, disabled=1)
+    records = leader.map()
+    aux = records.aux(64, overwrite=how == "remapped")
     fields = {"sample_period": 1, "sample_type": SampleType.AUX, "aux_sample_size": 64}
-    ring = stage.open(stage.ticks(), actor, group=leader, **fields).map()
-    actor.tick()
+    ring = stage.open(stage.ticks(), cpu=1, group=leader, **fields).map()
+    leader.enable()
+    if how == "remapped":
+        aux.unmap()
+        records.aux(64, overwrite=True)
+    stage.actor().tick()
     assert_samples(ring.samples(), 1, aux=b"")
 
 
@@ -407,6 +414,6 @@ def test_only_a_trace_can_be_sampled_or_written_to(stage):
 @pytest.mark.nightly
 def test_a_decoded_trace_against_the_cpu(witness, abi):
     """perf's own decoder finds exactly the branches that the CPU took, in each of its threads."""
-    result = witness.check([f"random-{abi}", "-c", "1", "1"], event="intel_pt//u")
+    result = witness.check([f"random-{abi}", "-c", "1", "1"], event="intel_pt/psb_period=0/u")
     result.require(share=0.95)
     assert_value("the branches that were judged", len(result.judged), Between(1000))

@@ -214,10 +214,12 @@ def _as_part(
 
 
 def _stored_baselines(path: Path, requests: Mapping[str, RunRequest]) -> dict[str, RunResult]:
-    """It must have each run, but a CPU may have had none of a few named checks."""
+    """It must have each target. Of all CPUs, one may be new, or have had none of the checks."""
     names = {name: f"{name}+{r.suite}" if r.suite else name for name, r in requests.items()}
-    needed = [names[name] for name, r in requests.items() if not (r.spares_checks and r.checks)]
-    earlier = read_baseline(path, needed)
+    spare = {n for n, r in requests.items() if r.spares_checks and (r.checks or r.cpu != "default")}
+    earlier = read_baseline(path, [name for folder, name in names.items() if folder not in spare])
+    for name in (names[n] for n, r in requests.items() if not (r.checks or names[n] in earlier)):
+        say(f"the baseline has no run of {name}, so each of its failures is new")
     for name in earlier.keys() - names.values():
         say(printable(f"the baseline also has {name}, which was not asked for"))
     return {folder: earlier[name].result for folder, name in names.items() if name in earlier}

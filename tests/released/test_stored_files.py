@@ -10,9 +10,12 @@ import msgspec
 import pytest
 import yaml
 
-from harness import read_coverage, read_results
+from harness import InputError, RunRequest, read_coverage, read_results
 from harness.bugs.lists import read_list
+from harness.commands.nightly import _stored_baselines
 from harness.explore.scenario_file import read_scenario
+from harness.results.schema import run_name
+from harness.suite.step import for_each_cpu
 
 STORED = Path(__file__).parent / "stored"
 
@@ -95,3 +98,15 @@ def test_a_scenario_keeps_every_value(path):
             step["action"] = "walk"
         assert is_next(**step)
     assert {"format": 1, **read} == written
+
+
+def test_a_stored_night_is_a_baseline_for_cpus_that_it_lacks(capsys):
+    night = STORED / "63f910c/nightly"
+
+    def every_cpu(target):
+        return {run_name(target, r.cpu): r for r in for_each_cpu(RunRequest(target, cpu="all"))}
+
+    assert [*_stored_baselines(night, every_cpu("x86-cet"))] == ["x86-cet"]
+    assert "has no run of x86-cet@alder-lake" in capsys.readouterr().err
+    with pytest.raises(InputError, match="has no run of arm64"):
+        _stored_baselines(night, every_cpu("arm64"))

@@ -88,10 +88,8 @@ def test_a_waiting_cgroup_event_keeps_time_for_another_cpu(forcing):
     """An event that gets no counter is enabled as long as its cgroup runs, wherever it is read."""
     on_cpu_0 = {"cpu": 0, "any_task": True}
     events = [
-        EventPlan("rival", "cycles", flags=("pinned",), **on_cpu_0),
-        EventPlan(
-            "e", "cycles", flags=("exclusive",), read_format=("ENABLED",), cgroup="a", **on_cpu_0
-        ),
+        EventPlan("rival", "cycles", flags=("pinned", "exclusive"), **on_cpu_0),
+        EventPlan("e", "cycles", read_format=("ENABLED",), cgroup="a", **on_cpu_0),
     ]
     steps = [Step("open", event="rival"), Step("open", event="e"), Step("thread", other="t")]
     steps += Step("enter_cgroup", by="t", other="a"), Step("move_to", 1)

@@ -97,18 +97,17 @@ def test_the_known_bugs_of_the_pinned_kernel_bring_no_blame(target):
 
 def test_the_suites_and_explore_together_run_the_core(tmp_path):
     """Of all lines of kernel/events/ on x86. Sapphire Rapids has the most kinds of PMU."""
+    request, corpus = RunRequest("x86-cet", cpu="sapphire-rapids"), tmp_path / "corpus"
+    argv = [sys.executable, "-m", "harness", "coverage", request.target, f"--cpu={request.cpu}"]
+    subprocess.run([*argv, f"--out={tmp_path / 'suite'}"], check=True)
     ran, every = set(), set()
-    for name, options in (("quick", ()), ("slow", ("--", "-m", "nightly"))):
-        argv = [sys.executable, "-m", "harness", "coverage", "x86-cet", f"--out={tmp_path / name}"]
-        subprocess.run([*argv, *options], check=True)
-        for record in (tmp_path / name / "lcov.info").read_text().split("end_of_record"):
-            if path := re.search(rf"^SF:.*({CORE}.*)", record, re.M):
-                counts = re.findall(r"^DA:(\d+),(\d+)", record, re.M)
-                every |= {(path[1], int(line)) for line, _ in counts}
-                ran |= {(path[1], int(line)) for line, count in counts if int(count)}
-    request, corpus = RunRequest("x86-cet", cpu="sapphire-rapids"), OUT / "reach-corpus"
+    for record in (tmp_path / "suite/lcov.info").read_text().split("end_of_record"):
+        if path := re.search(rf"^SF:.*({CORE}.*)", record, re.M):
+            counts = re.findall(r"^DA:(\d+),(\d+)", record, re.M)
+            every |= {(path[1], int(line)) for line, _ in counts}
+            ran |= {(path[1], int(line)) for line, count in counts if int(count)}
     options = f"--cpu={request.cpu}", "--build=ordinary", "--seed=1", f"--corpus={corpus}"
-    explore("reach", request.target, 240, *options)
+    explore("reach", request.target, 180, *options)
     setting = setting_for(request, build_request(request), tmp_path / "watch", steers=False)
     by_the_suites = len(ran)
     with Runner(setting, tmp_path / "console.log") as runner:

@@ -28,6 +28,6 @@ symptoms:
   - checks: [explore]
     message: "a counter: a metric has {metric} slots, of only {slots}"
     where: slots < metric < 1 << 48
-    needs: "'disabled' not in event.flags or scenario.does(['enable'])"
+    needs: event.source == 'slots' and ('disabled' not in event.flags or scenario.does(['enable']))
     example: "a counter: a metric has 265 slots, of only 2"
     sometimes: true

@@ -24,13 +24,9 @@ symptoms:
   - checks: [test_kernel_callchain_of_a_scheduler_tracepoint]
     message: "kernel callchain does not lead to execve(), and starts in perf_trace_sched_process_exec"
   - checks: [perf timechart tests]
-    message: >-
-      kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:{} at arch_stack_walk+{}/{}, CPU#{}:
-      {:text}
+    message: "kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:{} at arch_stack_walk+{}/{}"
     needs: "'CONFIG_CC_OPTIMIZE_FOR_SIZE' in features"
-    example: >-
-      kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:211 at arch_stack_walk+0x1f4/0x2dc,
-      CPU#1: swapper/1/0
+    example: "kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:211 at arch_stack_walk+0x1f4/0x2dc"
     sometimes: true
   - checks: [explore]
     message: "kernel fault: WARNING: {:text} arch_stack_walk+{}/{}"

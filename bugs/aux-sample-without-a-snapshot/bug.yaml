@@ -4,7 +4,7 @@ title: An AUX sample of a writable or a newly mapped AUX ring makes the kernel w
 severity: medium
 trigger: Any user who may trace their own task, with Intel PT
 kernels: {}
-seen: [7.3.8]
+seen: [7.3.8, 6.1.176]
 targets: [x86-cet]
 cpus: {has: [trace]}
 introduced_by:
@@ -24,7 +24,7 @@ cause: |
 symptoms:
   - checks: ["test_only_a_running_snapshot_is_sampled[*]"]
     message: &warning >-
-      kernel fault: WARNING: arch/x86/events/intel/pt.c:{} at pt_event_snapshot_aux+{}/{}{:text}
+      kernel fault: WARNING: arch/x86/events/intel/pt.c:{} at pt_event_snapshot_aux+{}/{}
     example: &example >-
       kernel fault: WARNING: arch/x86/events/intel/pt.c:1752 at pt_event_snapshot_aux+0x42/0xcf
   - checks: [explore]

@@ -30,7 +30,6 @@ symptoms:
     example: "kernel fault: WARNING: arch/x86/events/core.c:1645 at x86_pmu_stop+0x4a/0x7a"
     sometimes: true
   - checks: [verify]
-    message: "kernel fault: WARNING: {:text} x86_pmu_stop+{}/{}, CPU#{}: {:word}/{}"
-    example: >-
-      kernel fault: WARNING: arch/x86/events/core.c:1645 at x86_pmu_stop+0x4a/0x7a, CPU#1: r/43
+    message: "kernel fault: WARNING: {:text} x86_pmu_stop+{}/{}"
+    example: "kernel fault: WARNING: arch/x86/events/core.c:1645 at x86_pmu_stop+0x4a/0x7a"
     sometimes: true

@@ -30,7 +30,7 @@ symptoms:
     where: got == 0
     example: "the number of samples in the ring buffer: expected 19 to 20, got 0"
   - checks: [test_the_same_precise_event_works_again_after_hotplug]
-    message: "kernel fault in setup_pebs_adaptive_sample_data+{}/{}: PEBS record size {got}, expected {want}, config 202"
-    # A basic group and the general registers.
-    where: got == 0 and want == 176
+    message: "kernel fault in setup_pebs_adaptive_sample_data+{}/{}: PEBS record size {got}, expected {want}, config {groups}"
+    # A basic group, with the general registers or with the memory's.
+    where: got == 0 and (want, groups) in ((176, 202), (64, 1))
     example: "kernel fault in setup_pebs_adaptive_sample_data+0x40c/0x450: PEBS record size 0, expected 176, config 202"

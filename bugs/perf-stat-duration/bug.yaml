@@ -3,7 +3,7 @@ format: 1
 title: "`perf stat` gives a command a `duration_time` of 0"
 severity: medium
 trigger: Whoever runs `perf stat` on a command
-kernels: {}
+kernels: {from: "7.1"}
 seen: [7.3.8]
 introduced_by:
   commit: "0b18bced5444"

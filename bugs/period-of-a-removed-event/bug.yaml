@@ -17,16 +17,8 @@ cause: |
   which is empty and so no longer active.
 symptoms:
   - checks: [test_a_removed_event_takes_no_part_in_a_new_period]
-    message: >-
-      kernel fault: WARNING: kernel/events/core.c:{} at event_function+{}/{}, CPU#{}: actor-{:word}
-    example: >-
-      kernel fault: WARNING: kernel/events/core.c:310 at event_function+0x67/0xa9, CPU#1:
-      actor-x86-64/44
-  - checks: [test_a_removed_event_takes_no_part_in_a_new_period]
-    message: >-
-      kernel fault: WARNING: CPU: {} PID: {} at kernel/events/core.c:{} event_function+{}/{}
-    example: >-
-      kernel fault: WARNING: CPU: 1 PID: 144 at kernel/events/core.c:294 event_function+0xbd/0xd0
+    message: "kernel fault: WARNING: kernel/events/core.c:{} at event_function+{}/{}"
+    example: "kernel fault: WARNING: kernel/events/core.c:310 at event_function+0x67/0xa9"
   - checks: [explore]
     message: "kernel fault: WARNING: {:text} event_function+{}/{}"
     needs: >-

@@ -3,7 +3,7 @@ format: 1
 title: A second mapping of a ring uses up the user's allowance for good
 severity: low
 trigger: Any user who may sample their own task
-kernels: {from: "6.2"}
+kernels: {from: "6.13"}
 seen: [7.3.8]
 upstream:
   status: unreported

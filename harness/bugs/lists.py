@@ -63,8 +63,10 @@ def write_draft(results: Iterable[RunResult], path: Path | None) -> None:
 
 def release_of(result: RunResult) -> str:
     """Older files have only the pinned source's name."""
-    source = result.inputs.get("kernel", {}).get("source", "")
-    return result.release or str(source.removeprefix("linux ") * source.startswith("linux "))
+    kernel = result.inputs.get("kernel", {})
+    source = kernel.get("source", "")
+    pinned = source.removeprefix("linux ") * source.startswith("linux ")
+    return str(kernel.get("version") or result.release or pinned)
 
 
 def _entry(node: Node) -> Symptom:

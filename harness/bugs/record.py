@@ -8,7 +8,7 @@ from pathlib import Path
 from types import CodeType
 
 from harness.bugs.symptom import Circumstances, Scope, Symptom, read_flag
-from harness.bugs.template import Template
+from harness.bugs.template import Template, Value
 from harness.core.errors import InputError
 from harness.core.paths import PROJECT_DATA, data_by_name
 from harness.core.yamlfile import Node, load_yaml
@@ -20,6 +20,9 @@ _SCOPE = ("kernels", "targets", "cpus")
 _KEYS = ("format", "title", "severity", "trigger", "seen", "upstream", "fixed_in_source")
 _OF_A_FIX = ("crosses_privilege", "introduced_by", "no_fix", "proof")
 _OF_ITS_NATURE = ("absent_with", "only_with", "effect", "cause", "symptoms")
+# A warning names its CPU and its task, in front before Linux 6.19 and behind since then.
+_OLDER_WARNING = re.compile(r"(?<=WARNING: )CPU: \d+ PID: \d+ at (\S+) ")
+_TASK_OF_A_WARNING = re.compile(r", CPU#\d+: .*")
 
 
 @dataclass(frozen=True)
@@ -35,15 +38,18 @@ class WrongValue:
     def __call__(self, line: str, circumstances: Circumstances) -> bool:
         if not self.is_in(line):
             return False
-        names = {**circumstances, **(self.message.values(line) or {})}
+        names = {**circumstances, **(self._values(line) or {})}
         return not self.needs or (bool(circumstances) and bool(eval(self.needs, names)))
 
     def is_in(self, line: str) -> bool:
-        values = self.message.values(line)
+        values = self._values(line)
         try:
             return values is not None and (not self.where or bool(eval(self.where, {**values})))
         except ArithmeticError:
             return False
+
+    def _values(self, line: str) -> dict[str, Value] | None:
+        return self.message.values(_TASK_OF_A_WARNING.sub("", _OLDER_WARNING.sub(r"\1 at ", line)))
 
 
 @dataclass(frozen=True)

@@ -259,7 +259,8 @@ def _configuration(target: Target, choice: KernelChoice) -> tuple[Config, Config
 
 def _ready_identity(choice: KernelChoice, ready: ReadyKernel) -> dict[str, object]:
     source = os.path.abspath(choice.image or "")
-    return {"source": source, "sha256": ready.sha256, "config": ready.config_name}
+    named = {"version": ready.version, "config": ready.config_name}
+    return {"source": source, "sha256": ready.sha256, **named}
 
 
 def _source_identity(target: Target, choice: KernelChoice, tree: SourceTree) -> dict[str, object]:

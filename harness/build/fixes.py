@@ -11,7 +11,8 @@ from harness.inputs.kconfig import read_config
 def subject_of(artifacts: Artifacts, cpu: str) -> Subject:
     target = artifacts.target
     fixed = _fixed(artifacts) | _configured_out(artifacts)
-    return Subject(target.name, artifacts.release, family_of(target), target.cpu(cpu).has, fixed)
+    version = str(artifacts.kernel_identity.get("version", artifacts.release))
+    return Subject(target.name, version, family_of(target), target.cpu(cpu).has, fixed)
 
 
 def _configured_out(artifacts: Artifacts) -> set[str]:

@@ -20,7 +20,8 @@ _WITHOUT = (
     " LIBCRYPTO LIBCAP LIBZSTD LZMA ZLIB SLANG CAPSTONE DEMANGLE JVMTI SDT SHELLCHECK RUST"
     " LIBBABELTRACE BABELTRACE2 LIBDEBUGINFOD AIO PERF_READ_VDSO32 PERF_READ_VDSOX32"
 )
-_OPTIONS = [*(f"NO_{name}=1" for name in _WITHOUT.split()), "BUILD_BPF_SKEL=0", "WERROR=0"]
+# An older perf takes BUILD_BPF_SKEL=0 for a yes.
+_OPTIONS = [*(f"NO_{name}=1" for name in _WITHOUT.split()), "BUILD_BPF_SKEL=", "WERROR=0"]
 # What the full perf has, each with a function that shows that it was linked in.
 _FULL = {
     "LIBELF": "elf_begin",

@@ -31,6 +31,8 @@ class ReadyKernel:
     # It has `kernel`, `config` (empty if none came with it), `modules/` and maybe `vmlinux`.
     entry: Path
     release: str
+    # The release by which its known bugs go.
+    version: str
     sha256: str
     # The file that `config` is a copy of.
     config_name: str
@@ -83,6 +85,7 @@ def take_kernel(store: Store, target: Target, choice: KernelChoice) -> ReadyKern
     return ReadyKernel(
         store.get(f"ready-kernel-{target.built_as}", inputs, make),
         image.release,
+        image.version,
         file_digest(path),
         config_file.name if config_file else "",
         modules,

@@ -35,6 +35,7 @@ from harness.vm.remote import RemoteMachine
 from harness.vm.ssh import Completed, Input
 
 _TIMEOUT = 120
+_EVENTS = "/sys/kernel/tracing/events"
 # What a shell or perf says of a command line that it cannot use. Which registers perf knows
 # depends on the kernel, so an unknown one is the kernel's failure.
 _MISUSE = re.compile(
@@ -252,6 +253,7 @@ class Guest:
             user_mask=self.registers.mask(user_regs, simd=simd),
             intr_mask=self.registers.mask(intr_regs, simd=simd),
             options=(*(("--call-graph", call_graph) if call_graph else ()), *options),
+            tracepoints=self._tracepoints_by_id(events),
         )
         if simd:
             if request.options or len(events) > 1:
@@ -356,6 +358,17 @@ class Guest:
             path.unlink()
             raise _failure(replace(done, stdout=output))
         return output.decode(errors="replace")
+
+    def _tracepoints_by_id(self, events: Sequence[str]) -> tuple[tuple[str, int], ...]:
+        """Before Linux 6.13, perf needs libtraceevent for a name. A ready kernel has our perf."""
+        if self.artifacts.answers or not self.is_before("6.13"):
+            return ()
+        ids = {
+            event: self.run("cat", f"{_EVENTS}/{event.replace(':', '/')}/id", check=False)
+            for event in events
+            if re.fullmatch(r"\w+:\w{4,}", event)
+        }
+        return tuple((event, int(read.text)) for event, read in ids.items() if not read.status)
 
     def _usual_period(self, event: str) -> int:
         return self.periods.get(event) or self.periods.get(re.split("[:/]", event)[0], 1)

@@ -64,15 +64,19 @@ class Request:
     options: tuple[str, ...]
     # If given, this is opened as it is, and perf takes no part.
     attr: bytes = b""
+    # Each tracepoint's id, for a perf that cannot look it up.
+    tracepoints: tuple[tuple[str, int], ...] = ()
 
     def argv(self, output: str, consumer: RegisterTable) -> list[str]:
         """CONSUMER has this perf's own names for the bits of a mask."""
         if self.attr:
             return ["record-attr", output, self.attr.hex(), *self.command]
         masks = {"--user-regs": self.user_mask, "--intr-regs": self.intr_mask}
+        by_id = {name: f"tracepoint/config={n},name='{name}'/" for name, n in self.tracepoints}
         return [
             *(self.perf, "record", *_ALWAYS, "-o", output, "-c", str(self.period)),
-            *(word for event in self.events for word in ("-e", event)),
+            *(word for event in self.events for word in ("-e", by_id.get(event, event))),
+            *["--raw-samples"] * bool(by_id),
             *(f"{flag}={','.join(consumer.names(mask))}" for flag, mask in masks.items() if mask),
             *self.options,
             *("--", *self.command),

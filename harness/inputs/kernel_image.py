@@ -42,6 +42,19 @@ class KernelImage:
     # For an ELF file: QEMU can enter it as it is.
     has_pvh_entry: bool = False
 
+    @property
+    def version(self) -> str:
+        return stable_version(self.release, self.content)
+
+
+def stable_version(release: str, banner: bytes) -> str:
+    """Debian 12 calls every 6.1.y "6.1.0-N", and names the real one only in its banner."""
+    if series := re.match(r"(\d+\.\d+\.)0-", release):
+        pattern = rf"#\d+ [ -~]*Debian ({re.escape(series[1])}\d+)-"
+        if named := re.search(pattern.encode(), banner):
+            return named[1].decode()
+    return release
+
 
 def read_kernel_image(path: Path) -> KernelImage:
     data = unpacked(path, limit=_LARGEST)

@@ -15,6 +15,7 @@ from harness.core.progress import step
 from harness.core.store import Store
 from harness.core.symbols import SymbolTable
 from harness.inputs.kconfig import Config, parse_config, read_config
+from harness.inputs.kernel_image import stable_version
 from harness.inputs.request import RunRequest
 from harness.inputs.targets import Board
 from harness.inputs.variant import Variant
@@ -90,6 +91,7 @@ def of_machine(artifacts: Artifacts, machine: RemoteMachine, folder: Path) -> Ar
     identity: dict[str, object] = {
         "source": machine.destination.name,
         "release": machine.release,
+        "version": stable_version(machine.release, machine.uname.encode()),
         "config": name,
     }
     cpus = artifacts.target.cpu_entries | {"default": probe_cpu(_asking(machine))}

@@ -4,7 +4,7 @@ format: 1
 limits:
   - checks: ["perf_events/mmap[perf_mmap.aux.*]"]
     message: SKIP      No AUX event found.
-    reason: no emulated CPU has a trace unit
+    without: [trace]
   - checks: ["x86/test_shadow_stack_64[Userfaultfd unavailable.]"]
     message: "[SKIP]\tUserfaultfd unavailable."
     without: [CONFIG_USERFAULTFD]

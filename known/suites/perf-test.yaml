@@ -31,7 +31,7 @@ limits:
     without: [CONFIG_FUNCTION_TRACER]
   - checks: [daemon operations]
     message: "FAILED: Timeout waiting for daemon to ping"
-    without: [CONFIG_UNIX, CONFIG_SIGNALFD, CONFIG_INOTIFY_USER]
+    without: [CONFIG_SIGNALFD, CONFIG_INOTIFY_USER]
   - checks: [perftool-testsuite_probe]
     message: "[ SKIP ] ## perf_probe :: test_basic :: testcase skipped"
     without: [CONFIG_DEBUG_FS]

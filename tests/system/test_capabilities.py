@@ -31,6 +31,8 @@ def test_a_probe_finds_what_the_targets_file_says(target, cpu, tmp_path):
         found = probe_cpu(lambda argv, stdin=b"": ssh.run(argv, stdin=stdin, timeout=60).stdout)
     declared = artifacts.target.cpu(cpu)
     settled = set() if "hybrid" in declared.has else {"pmu", "precise", "branch-stack"}
+    # IBS takes precise events too, so that opening one tells nothing of PEBS.
+    settled -= {"precise"} if "ibs" in declared.has else set()
     assert not found.unknown & {*settled, "shadow-stack", "trace", "ibs", "hybrid"}
     there = declared.has | UNCLAIMED.get(cpu, set())
     assert found.has == there - found.unknown - {"exact-counts"}

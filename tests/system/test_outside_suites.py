@@ -23,12 +23,15 @@ def test_each_selftest_case_is_reported_and_compared(perfproof, results, tmp_pat
     perfproof(*SELFTESTS, "--check", "perf_events/mmap", "--out", "out")
     cases = results()
     assert cases["perf_events/mmap[perf_mmap.rb.remap]"]["status"] == "pass"
-    without_aux = cases["perf_events/mmap[perf_mmap.aux.remap]"]
-    assert without_aux["message"].startswith("not judged: no emulated CPU has a trace unit")
+    assert cases["perf_events/mmap[perf_mmap.aux.remap]"]["status"] == "pass"
+
+    perfproof(*SELFTESTS, "--check", "perf_events/mmap", "--cpu", "zen4", "--out", "out")
+    without_aux = results()["perf_events/mmap[perf_mmap.aux.remap]"]
+    assert without_aux["message"].startswith("not judged: "), without_aux
     assert "No AUX event found" in (tmp_path / "out" / without_aux["files"][0]).read_text()
     perfproof(*shlex.split(without_aux["repeat"])[1:], "--out", "again")
     said = perfproof("report", "again", "--baseline", "out").stdout
-    assert "x86-cet+kselftests: no change since" in said
+    assert "+kselftests: no change since" in said
 
 
 def test_perfs_own_tests_run_in_their_root(perfproof, results):

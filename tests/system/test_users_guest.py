@@ -13,7 +13,7 @@ import pytest
 
 from harness import read_perf_data
 
-ALWAYS_THERE = ["shm_open", "sem_open", "/var/tmp"]
+ALWAYS_THERE = ["shm_open", "sem_open", "/var/tmp", "socketpair"]
 
 
 @pytest.fixture
@@ -23,18 +23,11 @@ def ordinary(tmp_path, inputs):
     return "--copy", "ordinary"
 
 
-def test_shared_memory_and_perf_stat_work(perfproof, ordinary):
+def test_shared_memory_sockets_and_perf_stat_work(perfproof, ordinary):
     script = "./ordinary; perf stat -x, -e duration_time sleep 0.05 2>&1"
     *there, count = perfproof("run", "x86-cet", *ordinary, "--", "sh", "-c", script).stdout.split()
-    assert there[:3] == ALWAYS_THERE
+    assert there == ALWAYS_THERE
     assert int(count.partition(",")[0]) >= 50_000_000
-
-
-@pytest.mark.slow
-def test_unix_sockets_can_be_built_in(perfproof, ordinary):
-    options = "--kconfig", "CONFIG_NET=y", "--kconfig", "CONFIG_UNIX=y"
-    said = perfproof("run", "x86-cet", *options, *ordinary, "--", "./ordinary").stdout
-    assert said.split() == [*ALWAYS_THERE, "socketpair"]
 
 
 @pytest.mark.slow
@@ -49,7 +42,7 @@ def test_a_distributions_kernel_has_sockets_and_modules(
     script = "./ordinary; modprobe vxlan udp_port=7; mount -t binfmt_misc none /tmp; lsmod"
     script += "; cat /sys/module/vxlan/parameters/udp_port"
     said = perfproof(*run, "--", "sh", "-ec", script).stdout.split()
-    assert said[:5] == [*ALWAYS_THERE, "socketpair", "loopback"]
+    assert said[:5] == [*ALWAYS_THERE, "loopback"]
     assert {"vxlan", "udp_tunnel", "ip6_udp_tunnel", "binfmt_misc"} <= {*said}
     assert said[-1] == "7"
 

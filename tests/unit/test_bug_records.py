@@ -84,3 +84,16 @@ def test_a_record_names_what_exists(bug):
         assert scope.has | scope.lacks <= set(capability_names())
         assert set(scope.targets) <= set(target_names())
     assert bug.status == "merged" or not bug.scope.last, "an unfixed bug has no upper end"
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "kernel/events/core.c:310 at {}+0x67/0xa9, CPU#1: kworker/1:0/44",
+        "CPU: 1 PID: 44 at kernel/events/core.c:294 {}+0xbd/0xd0",
+    ],
+)
+def test_a_warning_is_known_however_a_kernel_words_it(wording):
+    fits, line = BUGS["period-of-a-removed-event"].symptoms[0].fits, "kernel fault: WARNING: "
+    assert fits.is_in(line + wording.format("event_function"))
+    assert not fits.is_in(line + wording.format("another_function"))

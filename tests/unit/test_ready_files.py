@@ -118,3 +118,17 @@ def test_gdb_asks_for_variables_unless_the_user_has_chosen(tmp_path):
         KernelChoice(image=config),
     ):
         assert with_variables(choice) == choice
+
+
+@pytest.mark.parametrize(
+    ("release", "build", "version"),
+    [
+        ("6.1.0-50-arm64", "#1 SMP Debian 6.1.176-1 (2026-07-02)", "6.1.176"),
+        ("6.1.0-mine", "#1 SMP Thu Jul 2 2026", "6.1.0-mine"),
+        ("6.12.117+deb13-arm64", "#1 SMP Debian 6.12.117-1", "6.12.117+deb13-arm64"),
+    ],
+)
+def test_debian_12s_bugs_go_by_the_release_in_its_banner(tmp_path, release, build, version):
+    banner = f"Linux version {release} (me) (gcc (Debian 6.1.9-14) 6.1.9) {build}"
+    (tmp_path / "Image").write_bytes(IMAGE.replace(BANNER.encode(), banner.encode()))
+    assert read_kernel_image(tmp_path / "Image").version == version

@@ -31,6 +31,13 @@ def stage(guest):
     return Stage(guest, "x86-64")
 
 
+def follow(stage, source, actor, **fields):
+    """Before Linux 6.2, IBS could only watch a whole CPU."""
+    if stage.guest.is_before("6.2"):
+        return stage.open(source, cpu=1, **fields)
+    return stage.open(source, actor, **fields)
+
+
 def in_the_loop(stage, event, laps=LAPS, *, actor, at_least):
     ring = event.map(64)
     actor.do("spin", laps, 1, 0)
@@ -48,7 +55,7 @@ def test_ibs_takes_exact_samples(guest, abi, unit):
     )
     source = stage.pmu(unit) if unit.startswith("ibs") else CYCLES
     fields |= {"precise_ip": 2, "exclude_kernel": 0} if source is CYCLES else {}
-    event = stage.open(source, actor, sample_period=4007, **fields)
+    event = follow(stage, source, actor, sample_period=4007, **fields)
     samples = in_the_loop(stage, event, actor=actor, at_least=50)
     assert_samples(samples, Between(50), tid=actor.tid, period=4000, misc=USER_MODE | EXACT_IP)
 
@@ -70,7 +77,7 @@ def test_an_ibs_sample_has_its_stores_address(stage):
     start = actor.allocate(count)
     actor.do("touch", start, count, 1)
     wanted = SampleType.IP | SampleType.ADDR | SampleType.DATA_SRC | SampleType.RAW
-    event = stage.open(stage.pmu("ibs_op"), actor, sample_period=16 * 127, sample_type=wanted)
+    event = follow(stage, stage.pmu("ibs_op"), actor, sample_period=16 * 127, sample_type=wanted)
     ring = event.map(256)
     actor.do("touch", start, count, 1)
     event.disable()

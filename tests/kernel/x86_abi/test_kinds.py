@@ -9,6 +9,7 @@ pytestmark = pytest.mark.cpu(has=["pmu", "kinds-of-instruction", "exact-counts"]
 
 CACHE, RAW, STORE = 3, 4, 4
 L1_LOADS, L1_STORES, ALL_STORES = 0, 1 << 8, 0x82D0
+NAME_OF_THE_PMU = "/sys/bus/event_source/devices/cpu/caps/pmu_name"
 # From the vendors' event lists, by the CPU's model.
 NUMBERS = {
     "ClearwaterForest": {"conditional": 0x07C4, "taken": 0xFBC4, "calls": 0x30C4, "returns": 0x8C4},
@@ -57,6 +58,8 @@ def test_each_kind_of_branch_is_counted_exactly(guest, abi, this_cpu):
 def test_the_generic_cache_events_count_loads_and_stores(guest):
     """L1-dcache-loads and L1-dcache-stores count the instructions that read and write memory."""
     stage = Stage(guest, "x86-64")
+    if stage.observer.read(NAME_OF_THE_PMU).startswith("generic_arch"):
+        pytest.skip("this kernel has no cache events for this model of CPU")
     actor = stage.actor()
     walk = asleep_after(actor, "walk")
     # Each leg's call, push and note are stores, and its return, pop and the note's source loads.

@@ -65,7 +65,8 @@ def test_a_sample_within_another_record_does_not_publish_half_of_that(forcing):
         *(Step("thread", other="reader"), Step("thread", other="idler"), *MAPPED),
         # A step has one force, so this one lasts while the next two are taken.
         Step("sleep_for", 30_000, by="idler", early=True, force=overflow),
-        Step("rename_task", 1, force=Force("hold", "perf_event__output_id_sample")),
+        # A compiler inlines either this function or its helper.
+        Step("rename_task", 1, force=Force("hold", "*perf_event__output_id_sample")),
         Step("drain", event="e", by="reader"),
     ]
     forcing.run([WRITER], steps)

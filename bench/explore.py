@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from bench.measure import PERFPROOF, TARGETS, Row, earlier_release, in_turns
+from bench.measure import PERFPROOF, RELEASE, TARGETS, Row, earlier_release, in_turns
 from harness.core.errors import HostError
 from harness.core.process import Argv, capture, command_line, whole_environment
 
-_RELEASE = "63f910c"
 # A short run has the boots and the first translations, and a long one has them too.
 _SECONDS = 20, 140
 _TOTALS = re.compile(rb"([\d,]+) scenarios \(([\d.]+) a second")
@@ -17,7 +16,7 @@ _SECONDS_TO_BUILD = 7200
 
 
 def measure(folder: Path, rounds: int) -> Iterator[Row]:
-    with earlier_release(_RELEASE) as (old, apart):
+    with earlier_release() as (old, apart):
         for target in TARGETS:
             yield side_by_side(target, old, apart, folder, rounds, _SECONDS)
 
@@ -40,7 +39,7 @@ def side_by_side(
     }
     times = in_turns(rounds, jobs)
     work = f"Each further scenario of `explore {target} --build ordinary --no-forcing`"
-    return Row(work, times["ours"], f"At {_RELEASE}", times["theirs"], 0.25, "ms")
+    return Row(work, times["ours"], f"At {RELEASE}", times["theirs"], 0.25, "ms")
 
 
 def _each(argv: Argv, env: Mapping[str, str], folder: Path, seconds: tuple[int, int]) -> float:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 PERFPROOF = [sys.executable, "-m", "harness"]
 BENCH = Path(__file__).parent
 TARGETS = ("arm64", "x86-cet")
+RELEASE = "63f910c"
 
 
 @dataclass(frozen=True)
@@ -86,13 +87,13 @@ def seconds_of(argv: Argv, env: Mapping[str, str] | None = None) -> Callable[[],
 
 
 @contextlib.contextmanager
-def earlier_release(commit: str) -> Iterator[tuple[Argv, dict[str, str]]]:
-    """Its command, and the environment for that."""
+def earlier_release() -> Iterator[tuple[Argv, dict[str, str]]]:
+    """The command of RELEASE, and the environment for that."""
     # At a path that stays, with a cache of its own, so that it is built once and disturbs nothing.
-    with Store().locked(f"bench-{commit}") as home:
+    with Store().locked(f"bench-{RELEASE}") as home:
         clone, apart = home / "clone", {"PERFPROOF_CACHE": str(home / "cache"), "PYTHONPATH": ""}
         if not clone.exists():
             capture(["git", "clone", "--no-checkout", BENCH.parent, clone])
-        capture(["git", "-C", clone, "checkout", commit])
+        capture(["git", "-C", clone, "checkout", RELEASE])
         timed(["make", ".venv/installed"], apart, clone)
         yield [clone / ".venv/bin/perfproof"], apart

@@ -13,6 +13,7 @@ import msgspec
 from harness.build.artifacts import Artifacts
 from harness.build.tree import SourceTree
 from harness.core.files import replace_file
+from harness.core.progress import say
 from harness.core.share import Share
 from harness.core.store import Store, digest
 from harness.coverage.changed_functions import functions_in, without_comments
@@ -95,6 +96,7 @@ def affected_cases(request: RunRequest, artifacts: Artifacts) -> tuple[list[str]
         for case, bits in memory.reached.items()
     }
     names: set[str] = set()
+    unseen = []
     for path, name in sorted(changed):
         functions, rows = (
             functions_in(path, _text(tree, memory.tree, path)),
@@ -105,8 +107,12 @@ def affected_cases(request: RunRequest, artifacts: Artifacts) -> tuple[list[str]
         names.update(case for case, bits in reached.items() if bits & code)
         if BOOT in names:
             raise CannotTell(f"{name}() runs at boot")
+        unseen += [] if code else [name]
+    if not names and unseen:
+        raise CannotTell(f"{unseen[0]}() has no code of its own in vmlinux")
     if not names:
-        raise CannotTell("no check reaches the changed code")
+        say("No check reaches the changed code. One case runs, to show that the kernel boots.")
+        names.add(memory.cases[0])
     names.update(memory.failed)
     return [c for c in memory.cases if c in names], [c for c in memory.cases if c not in names]
 

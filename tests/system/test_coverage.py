@@ -3,8 +3,12 @@
 
 import json
 import re
+from difflib import unified_diff
 
 import pytest
+
+from harness import RunRequest
+from harness.vm.prepare import build_request
 
 COUNTING = """
 from harness import Stage, assert_value
@@ -72,3 +76,20 @@ def test_only_the_checks_that_reach_a_change_run(perfproof, suite, results, inpu
     done = perfproof(*affected, "--patch", inputs / "fault-on-demand.patch")
     assert "kernel/sys.c has changed, which is not a C file of the perf code" in done.stderr
     assert len(results()) == 3
+
+
+@pytest.mark.slow
+def test_a_change_that_no_check_reaches_is_said_and_booted(perfproof, suite, results, tmp_path):
+    path, head = (
+        "kernel/events/uprobes.c",
+        "int uprobe_pre_sstep_notifier(struct pt_regs *regs)\n{\n",
+    )
+    old = build_request(RunRequest("arm64")).tree.read(path).decode()
+    new = old.replace(head, f"{head}\tbarrier();\n")
+    diff = unified_diff(old.splitlines(True), new.splitlines(True), f"a/{path}", f"b/{path}")
+    (tmp_path / "edit.patch").write_text("".join(diff))
+    perfproof("test", "arm64", "--out", "out", "--jobs=1")
+
+    done = perfproof("test", "arm64", "--affected", "--out", "out", "--patch", "edit.patch")
+    assert "No check reaches the changed code" in done.stderr
+    assert [test["status"] for test in results().values()] == ["pass"]

@@ -91,7 +91,7 @@ def _compile(path: Path, source: str, built: Artifacts, program: Path, out: Path
     """Its first error, if any. The host's header may be older than the kernel's."""
     (header := program.parent / _HEADER).parent.mkdir()
     header.write_bytes(built.tree.read(f"include/uapi/{_HEADER}") or b"")
-    (copy := program.with_suffix(".c")).write_text(source)
+    (copy := program.with_suffix(".c")).write_text(source, encoding="utf-8")
     includes = "-I", ".", "-iquote", os.path.abspath(path.parent)
     argv = [f"{built.target.abi.prefix}gcc", "-static", "-pthread", *includes, copy.name]
     done = capture([*argv, "-o", program, "-lm"], cwd=program.parent, check=False)

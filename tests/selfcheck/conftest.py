@@ -9,10 +9,12 @@ from harness.core.paths import PROJECT_DATA
 from harness.core.store import Store
 from harness.inputs.sources import Source, fetch
 
-# Debian's tarballs, from bookworm and trixie-backports.
+# Debian's tarballs, from bookworm, trixie and trixie-backports.
 RELEASES = {
     "6.1.176": "9aad4025973feea3f0d978e82ab7db97d8d5ce3f59fcc6b1f316153d66e3a504",
+    "6.12.117": "77cf7a48a73aeaa7cf4f94cb6d17f8fe545bf33a5dd8a56d6428db3a54645c74",
     "6.16.3": "1224ed87406c28766f98872242620e77a1a93a6d9ae5c0cefecc2ac6754e29ce",
+    "6.18.15": "fdf4c4d487c95b17a41cb38003faef86669e532a44fe702eb31a3390b6a60cca",
     "6.19.14": "435c5aca648c981855babecd78fb81b80d15e25b03130ad9d18e116d4bfe0a07",
 }
 # The known bugs that these releases show, and our patched kernel does not.

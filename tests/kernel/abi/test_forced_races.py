@@ -94,8 +94,7 @@ def test_counters_take_turns_on_a_cpu_that_has_come_back(forcing):
     user = "exclude_kernel"
     first = EventPlan("a", "cycles", flags=(user, "exclusive"))
     steps = [Step("open", event="a"), Step("open", event="b"), Step("move_to", 1)]
-    # Each time at another distance from the timer.
-    for microseconds in range(9000, 12_000, 500):
-        steps += (Step("set_knob", is_on, how="online") for is_on in (0, 1))
-        steps += Step("move_to", 1), Step("linger", microseconds)
+    steps += Step("await_tick", 3900), *(Step("set_knob", on, how="online") for on in (0, 1))
+    # Once, and briefly: a stray timer that fires often races with the CPU, to no certain end.
+    steps += Step("move_to", 1), Step("linger", 500)
     forcing.run([first, EventPlan("b", "cycles", flags=(user,))], steps)

@@ -146,7 +146,8 @@ def test_the_suites_checks_run_there(perfproof, board, results, tmp_path):
     inputs = json.loads((tmp_path / "out/results.json").read_text())["inputs"]
     assert inputs["machine"] == {"ssh": "root@board", "uname": board.run("uname -srvm").strip()}
     release = board.run("uname -r").strip()
-    assert inputs["kernel"] == {"source": "root@board", "release": release, "config": "unknown"}
+    kernel = {"source": "root@board", "release": release, "version": release, "config": "unknown"}
+    assert inputs["kernel"] == kernel
     assert inputs["patches"] == []
     assert board.run(STATE) == board.state
 

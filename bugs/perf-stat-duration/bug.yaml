@@ -3,7 +3,8 @@ format: 1
 title: "`perf stat` gives a command a `duration_time` of 0"
 severity: medium
 trigger: Whoever runs `perf stat` on a command
-kernels: {from: "7.1"}
+# It came with the perf of 7.1, which also samples a ready kernel of any age.
+kernels: {}
 seen: [7.3.8]
 introduced_by:
   commit: "0b18bced5444"

@@ -60,6 +60,7 @@ def features_of(
             and feature.arch in ("", arch)
             and (not feature.config or config.get(f"CONFIG_{feature.config}") == "y")
             and version_of(release) >= version_of(feature.since)
+            and (arch != "arm64" or version_of(release) >= version_of(feature.on_arm64_since))
         )
 
     return frozenset(name for name, feature in FEATURES.items() if is_offered(feature))

@@ -3,7 +3,7 @@
 
 from dataclasses import dataclass
 
-_HARDWARE, _SOFTWARE, TRACEPOINT, _BREAKPOINT = 0, 1, 2, 5
+_HARDWARE, _SOFTWARE, TRACEPOINT, _RAW, _BREAKPOINT = 0, 1, 2, 4, 5
 # The kinds of access for `breakpoint_at`.
 READS, WRITES, EXECUTION = 1, 2, 4
 
@@ -37,6 +37,7 @@ def breakpoint_at(address: int, access: int, size: int) -> Source:
 
 # Hardware events for `Stage.open`, in user mode only unless `exclude_kernel=0` is given.
 CYCLES, INSTRUCTIONS, BRANCHES = map(hardware, (0, 1, 4))
+ARM_BR_RETIRED = Source({**BRANCHES.fields, "type": _RAW, "config": 0x21})
 # Software events for `Stage.open`.
 CPU_CLOCK, TASK_CLOCK, PAGE_FAULTS, SWITCHES, MIGRATIONS, MINOR_FAULTS, MAJOR_FAULTS = map(
     software, range(7)

@@ -12,7 +12,7 @@ from harness.core.errors import HostError, KernelLacks
 from harness.guest.actor import AT_FDCWD, FAREWELL, Actor, Cast, succeeded
 from harness.guest.events import PerfEvent, Ring
 from harness.guest.guest import Guest
-from harness.guest.sources import TRACEPOINT, Source
+from harness.guest.sources import ARM_BR_RETIRED, BRANCHES, TRACEPOINT, Source
 from harness.inputs.targets import load_abi
 from harness.samples.model import Sample
 from harness.samples.selection import Context, Samples
@@ -108,6 +108,9 @@ class Stage:
     ) -> int:
         """What perf_event_open() says. FIELDS are those of perf_event_attr."""
         owner = by or self.observer
+        # Older arm64 kernels take branches to mean PC_WRITE_RETIRED, which our CPUs lack.
+        if source == BRANCHES and self.abi.kbuild_arch != "x86" and self.guest.is_before("6.4"):
+            source = ARM_BR_RETIRED
         attr = _attr(source, owner, fields)
         pid = task.tid if isinstance(task, Actor) else task
         leader, data = group.fd if group else -1, bytes(attr) + source.text.encode() + bytes(64)

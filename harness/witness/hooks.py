@@ -6,6 +6,7 @@ from harness.core.symbols import SymbolTable
 
 # The compiler may give a static function's copy a suffix.
 _COPY = r"(\.(isra|constprop|part|llvm)\.\d+)*"
+_DELIVERS_SIGNALS = "arch_do_signal_or_restart|do_signal"
 _NEEDED = {
     "counter": "perf_event_overflow",
     "timer": "perf_swevent_hrtimer",
@@ -26,7 +27,7 @@ _OPTIONAL = {
     "precise": rf"setup_\w*pebs\w*_sample_data{_COPY}",
     "pause": rf"(_*event_sched_out|perf_log_throttle|perf_event_throttle\w*){_COPY}",
     "clone": "kernel_clone",
-    "detour": rf"(arch_do_signal_or_restart|do_signal|get_signal|ptrace_notify){_COPY}",
+    "detour": rf"({_DELIVERS_SIGNALS}|get_signal|ptrace_notify){_COPY}",
     "unshare": "ksys_unshare",
     "setns": "pidns_install",
     "newfile": "anon_inode_getfile",
@@ -41,6 +42,9 @@ _OPTIONAL = {
 class Hooks:
     def __init__(self, symbols: SymbolTable, rewriters: str) -> None:
         """REWRITERS change a task's saved registers."""
+        if not symbols.matching(_DELIVERS_SIGNALS):
+            # Older arm64 kernels have it inlined there.
+            rewriters += "|do_notify_resume"
         patterns = _NEEDED | _OPTIONAL | {"rewrite": rewriters}
         self._found = {option: symbols.matching(pattern) for option, pattern in patterns.items()}
         if missing := [pattern for option, pattern in _NEEDED.items() if not self._found[option]]:

@@ -15,5 +15,7 @@ class Feature:
     config: str = ""
     since: str = ""
     arch: str = ""
+    # Where arm64 got it later.
+    on_arm64_since: str = ""
     # Or else the model ends where a scenario first uses it.
     is_modelled: bool = True

@@ -95,6 +95,11 @@ def _counter(config: int, measure: Measure = "unknown", **more: Any) -> Source:
     return Source(kind="counter", attr=attr, measure=measure, is_choosy=is_choosy, **usual | more)
 
 
+def _branches(**more: Any) -> Source:
+    """Older arm64 kernels take this to mean PC_WRITE_RETIRED, which our CPUs lack."""
+    return _counter(4, "branches", period=4000, on_arm64_since="6.4", **more)
+
+
 def _rare_counter(config: int, header: str, **more: Any) -> Source:
     return _counter(config, header=header, share=0.1, may_be_refused=True, **more)
 
@@ -231,7 +236,7 @@ SOURCES: dict[str, Source] = {
         0, "instructions", header=f"PERF_TYPE_HARDWARE {_HW}CPU_CYCLES", cpu="pmu", share=4
     ),
     "instructions": _counter(1, "instructions", header=f"{_HW}INSTRUCTIONS", share=3),
-    "branches": _counter(4, "branches", header=f"{_HW}BRANCH_INSTRUCTIONS", period=4000, share=2),
+    "branches": _branches(header=f"{_HW}BRANCH_INSTRUCTIONS", share=2),
     "raw-instructions": _counter(
         0xC0, "instructions", attr={"type": 4}, header="PERF_TYPE_RAW", arch="x86"
     ),
@@ -255,7 +260,7 @@ SOURCES: dict[str, Source] = {
     ),
     # The second of these is chained, and QEMU has no CHAIN event without exact counts.
     "long-cycles": _counter(0, "instructions", attr={"config1": _LONG}, arch="arm64"),
-    "long-branches": _counter(4, "branches", attr={"config1": _LONG}, arch="arm64", period=4000),
+    "long-branches": _branches(attr={"config1": _LONG}, arch="arm64"),
     "readable-instructions": _counter(
         1, "instructions", attr={"config1": READABLE}, arch="arm64", share=0.5
     ),

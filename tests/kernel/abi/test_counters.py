@@ -27,6 +27,7 @@ from .scenes import (
     Stopwatch,
     free_counters,
     one_for_each_period,
+    since,
     spin_in_turns,
     take_turns,
     together,
@@ -322,7 +323,9 @@ def test_a_special_raw_event_leaves_the_pmu_as_it_was(native, precise):
         for fd in reversed([fd for fd in fds if fd >= 0]):
             native.observer.do("close", fd)
     assert_value("the free counters", free_counters(native, actor), free)
-    assert_value("whether Arm's CHAIN was accepted by itself", CHAIN in opened, False)
+    # Older kernels accept it, and never schedule it.
+    is_accepted = since(native, "6.2", False, before=True)
+    assert_value("whether Arm's CHAIN was accepted by itself", CHAIN in opened, is_accepted)
 
 
 def test_a_refused_event_leaves_a_running_one_alone(stage):

@@ -23,6 +23,8 @@ _OF_ITS_NATURE = ("absent_with", "only_with", "effect", "cause", "symptoms")
 # A warning names its CPU and its task, in front before Linux 6.19 and behind since then.
 _OLDER_WARNING = re.compile(r"(?<=WARNING: )CPU: \d+ PID: \d+ at (\S+) ")
 _TASK_OF_A_WARNING = re.compile(r", CPU#\d+: .*")
+# A fault has it only where the kernel has debug info.
+_PLACE_OF_A_FAULT = re.compile(r" \([\w./-]+:\d+\)$")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class WrongValue:
             return False
 
     def _values(self, line: str) -> dict[str, Value] | None:
-        return self.message.values(_TASK_OF_A_WARNING.sub("", _OLDER_WARNING.sub(r"\1 at ", line)))
+        line = _TASK_OF_A_WARNING.sub("", _OLDER_WARNING.sub(r"\1 at ", line))
+        values = self.message.values(line)
+        return self.message.values(_PLACE_OF_A_FAULT.sub("", line)) if values is None else values
 
 
 @dataclass(frozen=True)

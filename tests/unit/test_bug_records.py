@@ -97,3 +97,10 @@ def test_a_warning_is_known_however_a_kernel_words_it(wording):
     fits, line = BUGS["period-of-a-removed-event"].symptoms[0].fits, "kernel fault: WARNING: "
     assert fits.is_in(line + wording.format("event_function"))
     assert not fits.is_in(line + wording.format("another_function"))
+
+
+@pytest.mark.parametrize("place", ["", " (arch/x86/events/intel/ds.c:2090)"])
+def test_a_fault_is_known_with_and_without_its_source_line(place):
+    fits = BUGS["pebs-after-hotplug"].symptoms[1].fits
+    assert fits.is_in(fits.example + place)
+    assert not fits.is_in(fits.example.replace("size 0", "size 8") + place)

@@ -4,7 +4,7 @@ title: On arm64, a tracepoint's callchain can start in a dead frame
 severity: medium
 trigger: A user who may sample the kernel
 kernels: {}
-seen: [7.3.8]
+seen: [7.3.8, 6.18.15]
 targets: [arm64]
 upstream:
   status: unreported
@@ -27,6 +27,10 @@ symptoms:
     message: "kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:{} at arch_stack_walk+{}/{}"
     needs: "'CONFIG_CC_OPTIMIZE_FOR_SIZE' in features"
     example: "kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:211 at arch_stack_walk+0x1f4/0x2dc"
+    sometimes: true
+  - checks: [test_a_tracepoint_for_a_sleeping_task_is_sampled]
+    message: "kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:{} at arch_stack_walk+{}/{}"
+    example: "kernel fault: WARNING: arch/arm64/kernel/stacktrace.c:211 at arch_stack_walk+0x174/0x270"
     sometimes: true
   - checks: [explore]
     message: "kernel fault: WARNING: {:text} arch_stack_walk+{}/{}"

@@ -26,6 +26,7 @@ symptoms:
     where: left % 8 == 0
     needs: >-
       'GROUP' in event.read_format and event.leader and left <= 24 * len(scenario.group_of(event)[1:])
-      and (scenario.turns('online') or scenario.does(['close'], [scenario.leader_of(event)]))
+      and (scenario.turns('online') or scenario.does(['close_event'], [leader := scenario.leader_of(event)])
+      or scenario.does(['exec']) and 'FD_CLOEXEC' in leader.open_flags)
     example: "a counter: read() is malformed: 8 bytes are left over after its last field"
     sometimes: true

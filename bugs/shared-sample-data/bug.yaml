@@ -42,8 +42,8 @@ symptoms:
     message: >-
       {:text}: malformed record of type 9 and {} bytes: {left} bytes are left over after its last
       field
-    where: left < 4096 and left % 8 == 0
-    needs: scenario.rivals_of(event)
+    where: left < 65536 and left % 8 == 0
+    needs: any(left < 4096 or 'aux_sample_size' in rival.variant for rival in scenario.rivals_of(event))
     example: >-
       page faults: malformed record of type 9 and 104 bytes: 64 bytes are left over after its last
       field

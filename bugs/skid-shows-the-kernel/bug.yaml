@@ -37,6 +37,7 @@ symptoms:
   - checks: [explore]
     message: "{:text} counter{:text}: there is a kernel IP in a {mode:word} sample"
     where: mode == 'user-only'
-    needs: event.precise or not moment.state.in_user
+    # The model has no moment. The witness judges the same sample with one.
+    needs: not moment or event.precise or not moment.state.in_user
     example: "a counter: there is a kernel IP in a user-only sample"
     sometimes: true

@@ -6,7 +6,9 @@ import pytest
 from harness.bugs.matcher import Known
 from harness.bugs.symptom import Subject
 from harness.core.symbols import Symbol, SymbolTable
+from harness.explore.outcome import Excuses, Failure
 from harness.explore.palette import features_of
+from harness.explore.scenario import EventPlan, Scenario, Step
 from harness.witness import hooks
 
 
@@ -33,3 +35,24 @@ def test_a_signal_is_seen_in_the_caller_only_where_do_signal_is_inlined(monkeypa
     symbols = SymbolTable(Symbol(16 * n, 16, name) for n, name in enumerate(names))
     options = hooks.Hooks(symbols, "do_signal").options()
     assert [each for each in options if each.startswith("rewrite=")] == [f"rewrite={hooked}"]
+
+
+def bug_behind(line, release, events, steps=()):
+    excuses = Excuses(Known().on(Subject("x86-cet", release)), Scenario("x86-64", events, steps))
+    found = excuses.find(Failure(line), event=events[-1])
+    return found and found.bug
+
+
+def test_a_skid_is_known_when_the_model_sees_it():
+    line = "a counter: there is a kernel IP in a user-only sample"
+    events = (EventPlan("a", "cycles", period=40009, flags=("exclude_kernel",)),)
+    assert bug_behind(line, "6.12.117", events) == "skid-shows-the-kernel"
+    assert not bug_behind(line, "7.3.8", events)
+
+
+@pytest.mark.parametrize(("closed", "bug"), [("a", "orphan-keeps-its-read-size"), ("b", None)])
+def test_a_long_read_is_known_only_of_an_orphan(closed, bug):
+    line = "a counter: read() is malformed: 8 bytes are left over after its last field"
+    events = EventPlan("a", "cycles"), EventPlan("b", "cycles", leader="a", read_format=("GROUP",))
+    steps = Step("open", event="a"), Step("open", event="b"), Step("close_event", event=closed)
+    assert bug_behind(line, "6.1.176", events, steps) == bug

@@ -440,7 +440,8 @@ SOURCES: dict[str, Source] = {
         arch="x86",
     ),
     "chain": _flawed(
-        _counter(0x1E, attr={"type": 4}, arch="arm64", cpu="pmu"), "it is only half of a pair"
+        _counter(0x1E, attr={"type": 4}, arch="arm64", cpu="pmu", since="6.2"),
+        "it is only half of a pair",
     ),
     "huge-threshold": _flawed(
         _counter(1, attr={"config1": 0xFFF << 5}, arch="arm64", since="6.8"),

@@ -20,8 +20,8 @@ fixed_in_source:
   - path: kernel/events/core.c
     has: "if (cpuctx->ctx.nr_cgroups)\n\t\tcpuctx->cgrp = cgrp;"
 effect: |
-  A CPU's only cgroup counter uses up its refresh while that CPU switches tasks. The kernel warns, and
-  holds the next task's cgroup without a reference.
+  A CPU's only cgroup counter uses up its refresh while that CPU switches tasks, or its only cgroup
+  trace fills its AUX ring. The kernel warns, and holds the next task's cgroup without a reference.
 cause: |
   Scheduling the counter out disables it, which clears `cpuctx->cgrp`. `perf_cgroup_switch()` then sets
   that again.
@@ -34,6 +34,6 @@ symptoms:
   - checks: [explore]
     message: *warning
     where: *place
-    needs: any(event.cgroup and scenario.does(['refresh'], [event]) for event in scenario.events)
+    needs: any(event.cgroup and scenario.does(['refresh', 'map_trace'], [event]) for event in scenario.events)
     example: *example
     sometimes: true

@@ -22,7 +22,8 @@ _EXTRAS_SINCE = {"CONFIG_MEM_ALLOC_PROFILING": (6, 10)}
 _NEEDED_UNTIL = {
     "CONFIG_KPROBES": ("CONFIG_MODULES", (6, 10)),
     "CONFIG_BPF_JIT": ("CONFIG_MODULES", (6, 10)),
-    "CONFIG_KASAN": ("CONFIG_SLUB", (6, 2)),
+    # tinyconfig's SLOB rules out KASAN, and searches its lists so long that it passes for a hang.
+    "CONFIG_PERF_EVENTS": ("CONFIG_SLUB", (6, 2)),
 }
 # What the build runs or links with, by the option that makes it do so.
 _PACKAGES = {

@@ -10,7 +10,7 @@ from harness.inputs.targets import load_target
 @pytest.mark.parametrize(
     ("target", "series", "asked", "lost", "gained"),
     [
-        ("arm64", "6.1", "", "ARM64_GCS ARM_PMUV3", "MODULES"),
+        ("arm64", "6.1", "", "ARM64_GCS ARM_PMUV3", "MODULES SLUB"),
         ("arm64", "6.9", "", "ARM64_GCS", "MODULES"),
         ("arm64", "6.17", "", "ARM64_GCS", ""),
         ("arm64", "6.17", "ARM64_GCS=y", "", ""),

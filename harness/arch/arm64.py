@@ -9,7 +9,9 @@ from harness.samples.moments import Kind, State
 
 class Arm64Rules(Rules):
     # A traced system call has x7 or r12 say whether it is starting or ending.
-    rewriters = Rules.rewriters + r"|do_el0_(undef|sys|cp15|mops)|syscall_trace_(enter|exit)"
+    rewriters = Rules.rewriters + (
+        r"|do_el0_(undef|sys|cp15|mops)|do_(undef|sys|cp15)instr|syscall_trace_(enter|exit)"
+    )
 
     def registers(self, state: State) -> Expectations:
         values = super().registers(state)

@@ -28,11 +28,10 @@ symptoms:
   - checks: &sibling ["test_a_sibling_samples_on_after_its_group_was_throttled[*]"]
     message: >-
       kernel fault in amd_pmu_v2_handle_irq+{}/{}: New overflows for inactive PMCs:
-      {mask:word}{:text}
+      {mask:word}
     where: mask in [f'{bits:x}' for bits in range(64)]
     example: >-
       kernel fault in amd_pmu_v2_handle_irq+0x229/0x27f: New overflows for inactive PMCs: 2
-      (arch/x86/events/amd/core.c:1045)
   - checks: *sibling
     message: "the sibling's longest count without a sample: expected 0 to 10000, got {got}"
     where: 10000 < got < 1 << 32
@@ -40,21 +39,19 @@ symptoms:
   - checks: [explore]
     message: >-
       kernel fault in amd_pmu_v2_handle_irq+{}/{}: New overflows for inactive PMCs:
-      {mask:word}{:text}
+      {mask:word}
     where: mask in [f'{bits:x}' for bits in range(64)]
     needs: >-
       any(other != event and other.period for event in scenario.events if event.is_counter and
       event.period for other in scenario.group_of(event))
     example: >-
       kernel fault in amd_pmu_v2_handle_irq+0x229/0x27f: New overflows for inactive PMCs: 4
-      (arch/x86/events/amd/core.c:1045)
     sometimes: true
   - checks: [verify, perf record tests]
     message: >-
       kernel fault in amd_pmu_v2_handle_irq+{}/{}: New overflows for inactive PMCs:
-      {mask:word}{:text}
+      {mask:word}
     where: mask in [f'{bits:x}' for bits in range(64)]
     example: >-
       kernel fault in amd_pmu_v2_handle_irq+0x229/0x27f: New overflows for inactive PMCs: 4
-      (arch/x86/events/amd/core.c:1045)
     sometimes: true

@@ -109,9 +109,8 @@ class Excuses:
     ids: Mapping[str, int] = field(default_factory=dict)
 
     def find(self, failure: Failure, **circumstances: object) -> Symptom | None:
-        unknown = dict.fromkeys(("step", "moment"))
-        names = {"scenario": self.scenario, "ids": self.ids, **unknown, **circumstances}
-        return self.matcher.find(failure.case, failure.headline, **names)
+        names = {"scenario": self.scenario, "ids": self.ids, "step": None, "moment": None}
+        return self.matcher.find(failure.case, failure.headline, **names | circumstances)
 
     def applied_to(self, failure: Failure, **circumstances: object) -> Failure:
         return excused(failure, self.find(failure, **circumstances))

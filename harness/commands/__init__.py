@@ -7,16 +7,18 @@ import os
 import pkgutil
 import signal
 import sys
+import threading
 from typing import NoReturn
 
 import click
 
-from harness.core.errors import HostError, PerfproofError
+from harness.core.errors import HostError, PerfproofError, Signalled
 from harness.core.process import interruptions
 from harness.core.text import printable
 
 # `run` passes on its command's status, so its own failures need one that is set apart.
 _NO_STATUS = 125
+_repeats: list[threading.Timer] = []
 
 
 class _Commands(click.Group):
@@ -59,8 +61,11 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
+    sys.unraisablehook = _repeat_a_dropped_signal
     status = _run()
     if interruptions:
+        for repeat in _repeats:
+            repeat.cancel()
         # Also when pytest has caught it, and returned as if nothing had happened.
         status = _complain(
             f"interrupted by {signal.Signals(interruptions[0]).name}", 128 + interruptions[0]
@@ -70,7 +75,16 @@ def main() -> NoReturn:
 
 def _interrupt(number: int, frame: object) -> NoReturn:
     interruptions.append(number)
-    raise KeyboardInterrupt
+    raise Signalled
+
+
+def _repeat_a_dropped_signal(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops what a finalizer raises. The repeat must come after this hook has returned."""
+    if dropped.exc_type is Signalled and interruptions:
+        _repeats.append(threading.Timer(0.05, os.kill, (os.getpid(), interruptions[0])))
+        _repeats[-1].start()
+    else:
+        sys.__unraisablehook__(dropped)
 
 
 def _run() -> int:
@@ -85,8 +99,10 @@ def _run() -> int:
         code = error.exit_code if isinstance(error, PerfproofError) else HostError.exit_code
         return _complain(str(error), _NO_STATUS if sys.argv[1:2] == ["run"] else code)
     except Exception:
+        # An import can turn a signal into another error.
+        if not interruptions:
+            sys.excepthook(*sys.exc_info())
         # Python's own status would be 1, which blames the kernel.
-        sys.excepthook(*sys.exc_info())
         return _NO_STATUS if sys.argv[1:2] == ["run"] else HostError.exit_code
 
 

@@ -33,6 +33,10 @@ class HostError(PerfproofError):
     exit_code = 3
 
 
+class Signalled(KeyboardInterrupt):
+    """Python dies of SIGINT at its exit if the class itself ever left an exec(), caught or not."""
+
+
 def is_out_of_room(error: BaseException | None) -> bool:
     """Of the host's disk. A guest's own complaint is no OSError, and has other words around it."""
     if isinstance(error, HostError) and str(error).startswith("cannot write "):

@@ -64,13 +64,16 @@ def _bar(title: str, total: float) -> Iterator[Advance]:
     from rich.markup import escape
     from rich.progress import Progress
 
+    class WithCursor(Console):
+        def show_cursor(self, show: bool = True) -> bool:
+            """It would stay hidden if we were killed."""
+            return False
+
     global _bars
     with _lock:
         if _bars is None:
-            _bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            _bars = Progress(console=WithCursor(stderr=True), transient=True, redirect_stdout=False)
             _bars.start()
-            # Or it would stay hidden if we were killed.
-            _bars.console.show_cursor()
         bars = _bars
         task = bars.add_task(escape(title), total=total)
     done = 0.0

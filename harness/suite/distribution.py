@@ -18,7 +18,7 @@ from typing import Any
 import pytest
 
 from harness.build.artifacts import Artifacts
-from harness.core.errors import HostError
+from harness.core.errors import HostError, Signalled
 from harness.core.files import replace_file
 from harness.core.ledger import claim
 from harness.inputs.request import RunRequest
@@ -51,8 +51,8 @@ class Controller:
         self._save(getattr(node, "workeroutput", {}).get("perfproof_files", {}))
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        # Not for -x, which xdist ends with a subclass once its workers have stopped.
-        if excinfo.type is KeyboardInterrupt:
+        # Not for -x, which xdist ends with a class of its own once its workers have stopped.
+        if excinfo.type in (KeyboardInterrupt, Signalled):
             for lifeline in self._lifelines:
                 lifeline.close()
 

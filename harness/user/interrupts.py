@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from harness.core.errors import PerfproofError
+from harness.core.errors import PerfproofError, Signalled
 from harness.core.paths import PROJECT_DATA
 from harness.core.progress import say
 from harness.vm.machine import VirtualMachine
@@ -37,7 +37,7 @@ def passing_on_signals(machine: VirtualMachine) -> Iterator[Callable[[], bool]]:
             first.append((number, time.monotonic()))
             threading.Thread(target=send, args=(number,), daemon=True).start()
         elif time.monotonic() > first[0][1] + _ONE_REQUEST:
-            raise KeyboardInterrupt
+            raise Signalled
 
     usual = {number: signal.signal(number, receive) for number in numbers}
     try:

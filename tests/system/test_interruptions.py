@@ -23,7 +23,7 @@ from harness.inputs.sources import fetch, load_source
 from harness.inputs.targets import load_target
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
-HIDE_CURSOR, SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
+HIDE_CURSOR = "\x1b[?25l"
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def interrupt(family, tmp_path):
             said += child.read()
             child.wait()
             assert termios.tcgetattr(child.child_fd) == before
-        assert said.rfind(SHOW_CURSOR) >= said.rfind(HIDE_CURSOR)
+        assert HIDE_CURSOR not in said
         assert "Traceback" not in said
         family.assert_gone()
         if number == signal.SIGKILL:
@@ -99,7 +99,8 @@ def test_during_a_download(interrupt, mirror, tmp_path):
     stalled, go_on = mirror
     for number in SIGNALS:
         stalled.clear()
-        interrupt(number, "apply", ready=lambda _: stalled)
+        # Until the bar is drawn, the signal would meet the imports at a place that chance picks.
+        interrupt(number, "apply", ready=lambda said: stalled and "%" in said)
     go_on.set()
     tarball = fetch(Store(), load_source("linux"))
     assert list((tmp_path / "cache/store").iterdir()) == [tarball.parent]
@@ -159,3 +160,28 @@ def test_a_signal_that_meets_a_finalizer_still_ends_the_checks(tmp_path):
     done = subprocess.run([sys.executable, "-m", "harness", *argv], cwd=tmp_path, check=False)
     assert done.returncode == 128 + signal.SIGTERM
     assert not (tmp_path / "went on").exists()
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        # As each dataclass is made.
+        "exec('signal.raise_signal(signal.SIGTERM)')",
+        # As at the end of each import.
+        "weakref.finalize(set(), signal.raise_signal, signal.SIGTERM); time.sleep(1000)",
+        "type('C', (), {'x': Descriptor()})",
+    ],
+)
+def test_a_signal_in_the_midst_of_an_import_ends_the_command_cleanly(tmp_path, place):
+    (tmp_path / "victim.py").write_text(
+        "import signal, time, weakref\n"
+        "from harness import commands\n"
+        "class Descriptor:\n"
+        "    def __set_name__(*_): signal.raise_signal(signal.SIGTERM)\n"
+        f"def work(**_): {place}\n"
+        "commands.perfproof.list_commands = lambda _: work()\n"
+        "commands.main()\n"
+    )
+    argv = [sys.executable, "-m", "victim", "apply"]
+    done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.strip()) == (143, "perfproof: interrupted by SIGTERM")

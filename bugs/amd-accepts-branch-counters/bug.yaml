@@ -10,6 +10,7 @@ cpus: {has: [branch-speculation]}
 upstream:
   status: unreported
   links: []
+fix_needs: [{path: include/uapi/linux/perf_event.h, has: "PERF_SAMPLE_BRANCH_COUNTERS_SHIFT"}]
 effect: |
   An event asks for `PERF_SAMPLE_BRANCH_COUNTERS`. Its samples lack the word for each branch that
   the ABI promises, so a reader takes later fields for those. `explore` found it.

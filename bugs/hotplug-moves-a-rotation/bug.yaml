@@ -9,6 +9,7 @@ cpus: {has: [pmu]}
 upstream:
   status: unreported
   links: []
+fix_needs: [{path: include/linux/perf_event.h, has: "* __percpu *cpu_pmu_context;"}]
 effect: |
   Counters take turns on a CPU that goes off line and soon comes back. They are then put on the
   wrong CPU's PMU, and count nothing of their task. x86 warns in `x86_pmu_del()`, and on arm64 a

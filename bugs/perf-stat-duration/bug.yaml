@@ -16,6 +16,7 @@ upstream:
     - https://lore.kernel.org/r/20261023101256.1752713-1-takano32@gmail.com
     - https://lore.kernel.org/r/20261123071913.653315-8-irogers@google.com
   tried: Each of the two patches, alone on Linux 7.3.8 with the topics, ends the bug.
+fix_needs: [{path: tools/perf/util/tool_pmu.h, has: "evsel__tool_pmu_enable("}]
 effect: |
   `duration_time`, `user_time` and `system_time` are 0, and a plain `perf stat true` prints "nan
   CPUs". With `-a` or `-D`, `duration_time` is right.

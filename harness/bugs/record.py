@@ -18,7 +18,7 @@ STATUSES = ("unreported", "mailed", "merged")
 
 _SCOPE = ("kernels", "targets", "cpus")
 _KEYS = ("format", "title", "severity", "trigger", "seen", "upstream", "fixed_in_source")
-_OF_A_FIX = ("crosses_privilege", "introduced_by", "no_fix", "proof")
+_OF_A_FIX = ("crosses_privilege", "introduced_by", "no_fix", "fix_needs", "proof")
 _OF_ITS_NATURE = ("absent_with", "only_with", "effect", "cause", "symptoms")
 # A warning names its CPU and its task, in front before Linux 6.19 and behind since then.
 _OLDER_WARNING = re.compile(r"(?<=WARNING: )CPU: \d+ PID: \d+ at (\S+) ")
@@ -87,6 +87,8 @@ class Bug:
     tried: str
     # Why we have no fix.
     no_fix: str
+    # Our fix compiles only in a source in which each of these files holds that text.
+    fix_needs: tuple[tuple[str, str], ...]
     # The bugs whose fixes must go upstream before this one's.
     after: tuple[str, ...]
     # What its proof needs, where the default kernel or CPU will not do.
@@ -130,7 +132,6 @@ def _read(path: Path) -> Bug:
     name, title, scope = path.parent.name, node["title"].text(), Scope.read(node)
     upstream = node["upstream"].only("status", "links", "note", "credit", "tried", "after")
     proof = node.optional("proof").only("kconfig", "cpu", "fixes")
-    signs = (sign.only("path", "has") for sign in node.optional("fixed_in_source").elements())
     return Bug(
         id=name,
         folder=path.parent,
@@ -142,7 +143,7 @@ def _read(path: Path) -> Bug:
         status=_one_of(upstream["status"], STATUSES),
         links=upstream.optional("links").texts(),
         note=upstream.optional("note").text().strip(),
-        fixed_in_source=tuple((sign["path"].text(), sign["has"].text()) for sign in signs),
+        fixed_in_source=_signs(node.optional("fixed_in_source")),
         absent_with=node.optional("absent_with").text(),
         only_with=node.optional("only_with").text(),
         effect=node["effect"].text().strip(),
@@ -153,11 +154,17 @@ def _read(path: Path) -> Bug:
         credit=upstream.optional("credit").text().strip(),
         tried=upstream.optional("tried").text().strip(),
         no_fix=node.optional("no_fix").text().strip(),
+        fix_needs=_signs(node.optional("fix_needs")),
         after=upstream.optional("after").texts(),
         proof_kconfigs=tuple(map(_setting, proof.optional("kconfig").elements())),
         proof_fixes=proof.optional("fixes").texts(),
         proof_cpu=proof.optional("cpu").text() or "default",
     )
+
+
+def _signs(node: Node) -> tuple[tuple[str, str], ...]:
+    signs = (sign.only("path", "has") for sign in node.elements())
+    return tuple((sign["path"].text(), sign["has"].text()) for sign in signs)
 
 
 def _setting(node: Node) -> str:

@@ -77,17 +77,25 @@ def add_fixes(tree: SourceTree, bugs: list[Bug]) -> tuple[SourceTree, Fixes]:
     already_in = fixed_in(tree)
     patches = {bug.id: fix_of(bug) for bug in bugs if bug.id not in already_in}
 
+    needs = [(bug.id, *sign) for bug in bugs if bug.id in patches for sign in bug.fix_needs]
+
     def make(entry: Path) -> None:
-        outcomes = try_patches(tree.origin.repository, tree.present(), [*patches.values()])
         conflicts = {
+            name: f"it needs '{text}' in {path}"
+            for name, path, text in needs
+            if text.encode() not in (tree.read(path) or b"")
+        }
+        tried = {name: patch for name, patch in patches.items() if name not in conflicts}
+        outcomes = try_patches(tree.origin.repository, tree.present(), [*tried.values()])
+        conflicts |= {
             name: "\n".join(outcome.reasons) or outcome.state
-            for name, outcome in zip(patches, outcomes, strict=True)
+            for name, outcome in zip(tried, outcomes, strict=True)
             if outcome.state != "applies"
         }
         (entry / "conflicts.json").write_text(json.dumps(conflicts))
 
-    inputs = {"tree": tree.id, "fixes": [(name, fix.text) for name, fix in patches.items()]}
-    entry = tree.origin.store.get("fixing", inputs, make)
+    texts = [(name, fix.text) for name, fix in patches.items()]
+    entry = tree.origin.store.get("fixing", {"tree": tree.id, "fixes": texts, "needs": needs}, make)
     left_out = json.loads((entry / "conflicts.json").read_text())
     added = {name: patch for name, patch in patches.items() if name not in left_out}
     fixes = Fixes(tuple(added), tuple(bug.id for bug in bugs if bug.id in already_in), left_out)

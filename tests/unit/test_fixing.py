@@ -60,6 +60,13 @@ def test_a_fix_gives_way_to_a_users_patch(source):
     assert fixed_in(tree) == {"b", "c"}
 
 
+def test_a_fix_is_left_out_of_a_source_that_lacks_what_it_needs(source, tmp_path):
+    for name, needs in (("a", "{path: c, has: helper}"), ("b", "{path: c, has: above}")):
+        (tmp_path / "bugs" / name / "bug.yaml").write_text(f"{RECORD}fix_needs: [{needs}]\n")
+    _, fixes = with_fixes(source(), FIXED, None)
+    assert (fixes.added, fixes.left_out) == (("b", "c"), {"a": "it needs 'helper' in c"})
+
+
 def test_like_lines_elsewhere_are_not_taken_for_the_fix(source, tmp_path):
     (tmp_path / "linux/a").write_text("above\nwrong\nbelow\nabove\nright\nbelow\n")
     assert fixed_in(source()) == set()

@@ -25,6 +25,7 @@ def switch_on(cpu, msr, value, **registers):
 
 
 def test_it_is_enumerated(cpu):
+    """The leaves are as in InstLatx64's dump of an EPYC 9654."""
     extended_apic_and_ibs = 1 << 3 | 1 << 10
     assert cpu.cpuid(0x80000001)[2] & extended_apic_and_ibs == extended_apic_and_ibs
     assert (cpu.cpuid(0x8000001B), cpu.rdmsr(IBS_CTL)) == ((0xBFF, 0, 0, 0), 1 << 8)

@@ -7,8 +7,8 @@ from harness import SampleType, Source, Stage, assert_each, assert_samples, asse
 
 pytestmark = pytest.mark.cpu(has=["pmu", "kinds-of-instruction", "exact-counts"])
 
-CACHE, RAW, STORE = 3, 4, 4
-L1_LOADS, L1_STORES, ALL_STORES = 0, 1 << 8, 0x82D0
+CACHE, RAW, LOAD, STORE = 3, 4, 2, 4
+L1_LOADS, L1_STORES, ALL_LOADS, ALL_STORES = 0, 1 << 8, 0x81D0, 0x82D0
 NAME_OF_THE_PMU = "/sys/bus/event_source/devices/cpu/caps/pmu_name"
 # From the vendors' event lists, by the CPU's model.
 NUMBERS = {
@@ -69,24 +69,41 @@ def test_the_generic_cache_events_count_loads_and_stores(guest):
         assert_value(f"the count of {name}", growth(event, walk), 1000 * in_a_lap)
 
 
+def precise_samples(stage, actor, config, *request):
+    fields = {
+        "sample_period": 1,
+        "sample_type": SampleType.IP | SampleType.ADDR | SampleType.DATA_SRC,
+    }
+    event = stage.open(user_mode(RAW, config), actor, precise_ip=2, disabled=1, **fields)
+    ring = event.map(64)
+    event.enable()
+    actor.do(*request)
+    event.disable()
+    return ring.samples()
+
+
 @pytest.mark.cpu(has=["precise"], lacks=["architectural-pebs"])
 def test_a_precise_store_has_its_address(guest):
     """With a period of 1, each store has one precise sample, which has its address and kind."""
     stage, count = Stage(guest, "x86-64"), 50
     actor = stage.actor()
     start = actor.allocate(8 * count)
-    fields = {
-        "sample_period": 1,
-        "sample_type": SampleType.IP | SampleType.ADDR | SampleType.DATA_SRC,
-    }
-    event = stage.open(user_mode(RAW, ALL_STORES), actor, precise_ip=2, disabled=1, **fields)
-    ring = event.map(64)
-    event.enable()
-    actor.do("touch", start, count, 8)
-    event.disable()
-    samples = ring.samples().within("store", at_least=count)
+    samples = precise_samples(stage, actor, ALL_STORES, "touch", start, count, 8)
+    samples = samples.within("store", at_least=count)
     # It also stores its frame pointer and its argument, on the stack.
     assert_samples(samples, 3 * count)
     assert_each(samples, lambda s: s.data_src & 0x1F != STORE and "a store is not called one")
     addresses = [sample.addr for sample in samples][2::3]
     assert_value("the addresses", addresses, list(range(start, start + 8 * count, 8)))
+
+
+@pytest.mark.cpu(has=["precise"], lacks=["architectural-pebs"])
+def test_a_precise_load_has_its_address(guest):
+    """With a period of 1, a load has one precise sample, which has its address and kind."""
+    stage = Stage(guest, "x86-64")
+    actor = stage.actor()
+    place = actor.allocate(8)
+    actor.do("touch", place, 1, 8)
+    samples = precise_samples(stage, actor, ALL_LOADS, "look", place)
+    assert_each(samples, lambda s: s.data_src & 0x1F != LOAD and "a load is not called one")
+    assert_value("the samples of that address", [s.addr for s in samples].count(place), 1)

@@ -2,6 +2,8 @@
 """The outside suites, whole, on the pinned kernel."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,3 +39,16 @@ def assert_no_branch_test_skipped(outputs):
     assert verdicts == ["Passed"] * 3 + ["Skipped not arm64"] + ["Passed"] * 7
     said = outputs["perf record LBR tests"].read_text()
     assert re.findall(r"^LBR .* \[(.*)\]$", said, re.M) == ["Success"] * 19
+
+
+def test_perfs_test_of_ibs_periods_passes_on_code_that_stays():
+    patch = Path(__file__).with_name("inputs") / "ibs-test-keeps-its-code.patch"
+    settings = "cpu_time_max_percent=25", "event_max_sample_rate=4000", "cpu_time_max_percent=0"
+    script = "".join(f"sysctl -w kernel.perf_{setting}; " for setting in settings)
+    script += "perf test -F -vv 'AMD IBS sample period' 2>&1"
+    argv = ["run", "x86-cet", "--cpu", "zen4", "--patch", patch, "--", "sh", "-c", script]
+    said = subprocess.check_output([sys.executable, "-m", "harness", *argv], text=True)
+    assert re.search(r"AMD IBS sample period +: Ok$", said, re.M), said
+    # It passes without samples too. These periods are longer than its workload.
+    unsampled = re.findall(r"(\w+) *: Fail", said)
+    assert unsampled == ["0x7f0ffff", "268435455", "268435455"]

@@ -19,6 +19,7 @@ _UNTHROTTLED = 90
 # In so long, each of the most groups that a scenario has gets a turn, at any tick rate.
 _ROUND_OF_TURNS, _SHORTEST_TURN = 180_000_000, 500_000
 _THREE_TICKS = 30_000_000
+_STARTS = ("open", "enable", "refresh", "modify", "enable_all")
 _ALWAYS = (Span(0, NEVER),)
 
 
@@ -63,8 +64,11 @@ class Meter:
             # A CPU's time stands still while the kernel switches from one cgroup to another.
             switches = map(self._run.switch_to, self._history.of_cpu[event.plan.cpu or 0])
             least -= sum(end - begin for begin, end in switches if begin < at.end)
-        if not event.plan.any_task:
-            # So does a task's, while the kernel makes room for an event of its CPU.
+        if not self._run.palette.is_at_least("6.12"):
+            # Until 5d95a2af973d, any time stood still while the kernel made room for an event.
+            least -= sum(end - begin for begin, end in self._starts if begin < at.end)
+        elif not event.plan.any_task:
+            # A task's still does, for an event of its CPU.
             least -= sum(end - begin for begin, end in self._starts_for_cpus if begin < at.end)
         slack = GRAIN * len(event.copies)
         return Bounds(
@@ -72,10 +76,14 @@ class Meter:
         )
 
     @cached_property
+    def _starts(self) -> list[Span]:
+        return [each.span for each in self._run.done(*_STARTS)]
+
+    @cached_property
     def _starts_for_cpus(self) -> list[Span]:
         run = self._run
         names = {plan.name for plan in run.scenario.events if plan.any_task}
-        starts = run.done("open", "enable", "refresh", "modify", "enable_all") if names else []
+        starts = run.done(*_STARTS) if names else []
         return [each.span for each in starts if each.step.event in (*names, "")]
 
     def most_overflows(self, event: OpenEvent, within: Sequence[Span]) -> int:

@@ -19,7 +19,7 @@ from harness.samples.model import SampleType
 # No kernel lowers its limit on the rate of samples below its tick.
 _SAFE_RATE = 100
 _SURE_COUNTERS, _SURE_BREAKPOINTS = 4, 4
-_ANY_THREAD = 1 << 21
+_ANY_THREAD, _SOFTWARE_PMU = 1 << 21, 1 << 32
 # The last is the kernel's own ENOTSUPP, which a uprobe lets out.
 OF_A_DRIVER = (EINVAL, EOPNOTSUPP, ENOENT, ENOSPC, errno.ENXIO, 524)
 
@@ -42,7 +42,7 @@ def refusals_of_an_open(world: World, taken: Taken) -> Iterator[Refusal]:
     plan = world.run.scenario.event(taken.step.event)
     yield from refusals_of_attributes(world, plan)
     yield from _of_the_target(world, taken, plan)
-    yield from _of_the_source(world, plan)
+    yield from _of_the_source(world, taken, plan)
     if plan.counts.kind == "breakpoint":
         yield from _of_a_breakpoint(world, taken, plan)
     if not (opener := world.cast.living[taken.step.by]).is_privileged:
@@ -118,11 +118,16 @@ def _of_the_target(world: World, taken: Taken, plan: EventPlan) -> Iterator[Refu
         yield may(EBADF, EINVAL)
 
 
-def _of_the_source(world: World, plan: EventPlan) -> Iterator[Refusal]:
+def _of_the_source(world: World, taken: Taken, plan: EventPlan) -> Iterator[Refusal]:
     source, palette, scenario = plan.counts, world.run.palette, world.run.scenario
     if source.may_be_refused or f"source:{plan.source}" not in palette.features:
         yield may(*OF_A_DRIVER)
-    if source.errors:
+    is_softwares = plan.source == "unknown-counter" and plan.source_attr["config"] == _SOFTWARE_PMU
+    if is_softwares and not palette.is_at_least("6.5"):
+        # Until 0d6d062ca27e no PMU had that number, so the CPU's took it for its cycles.
+        world.known_until = taken.span.begin
+        yield may(*OF_A_DRIVER)
+    elif source.errors:
         yield Refusal(source.errors, source.flaw, bool(source.flaw))
     if plan.has_branches and not plan.is_counter:
         yield must(EOPNOTSUPP, "only a counter has branch stacks")

@@ -44,3 +44,10 @@ symptoms:
       event.cgroup and scenario.does(['enter_cgroup']) and any(not other.any_task and other.cpu in
       (None, event.cpu) for other in scenario.events)
     example: "a cgroup's event: time_enabled: expected at most 27038, got 168936777"
+  # Until that switch, its time stands still.
+  - checks: [explore]
+    message: "a cgroup's event: time_{which:word}: expected at least {least}, got {got}"
+    where: which in ('enabled', 'running') and got < least < 10**12
+    needs: >-
+      event.cgroup and scenario.before(['enable', 'enable_all', 'refresh']).does(['enter_cgroup'])
+    example: "a cgroup's event: time_running: expected at least 326846, got 0"

@@ -16,7 +16,8 @@ fixed_in_source:
     has: "perf_promote_sibling_to_leader("
 effect: |
   A sibling has `PERF_FORMAT_GROUP`, and its leader is closed, or its CPU goes off line. `read()`
-  then gives one event, followed by zeros in place of the others. After hotplug it still reads its
+  then gives one event, followed by zeros in place of the others, and its samples are too long.
+  After hotplug it still reads its
   old leader, which may have more siblings by then than the buffer holds, or be freed.
 cause: |
   `perf_group_detach()` empties the leader's list of siblings before it walks that list to work out
@@ -25,7 +26,7 @@ symptoms:
   - checks: [explore]
     message: "{:text}: read() is malformed: {left} bytes are left over after its last field"
     where: left % 8 == 0
-    needs: >-
+    needs: &orphan >-
       'GROUP' in event.read_format and event.leader and left <= 24 * len(scenario.group_of(event)[1:])
       and (scenario.turns('online') or scenario.does(['close_event'], [leader := scenario.leader_of(event)])
       or scenario.does(['exec']) and 'FD_CLOEXEC' in leader.open_flags)
@@ -36,4 +37,13 @@ symptoms:
     where: left < need < 4096
     needs: "'GROUP' in event.read_format and event.leader and scenario.turns('online')"
     example: "a counter: read() is malformed: its counts would need 24 bytes, and 16 are left"
+    sometimes: true
+  - checks: [explore]
+    message: >-
+      {:text}: malformed record of type 9 and {} bytes: {left} bytes are left over after its last
+      field
+    where: left % 8 == 0 and left < 4096
+    needs: *orphan
+    example: >-
+      a counter: malformed record of type 9 and 32 bytes: 8 bytes are left over after its last field
     sometimes: true

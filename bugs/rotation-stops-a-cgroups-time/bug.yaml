@@ -4,7 +4,7 @@ title: A cgroup's time stands still while its counters take turns
 severity: medium
 trigger: A user who may watch a whole CPU
 kernels: {to: "7.2", backports: [6.12.115]}
-seen: [6.1.187]
+seen: [6.1.187, 6.18.15]
 cpus: {has: [pmu]}
 upstream:
   status: merged
@@ -26,7 +26,20 @@ symptoms:
   - checks: [explore]
     message: "a cgroup's event: time_{which:word}: expected at least {least}, got {got}"
     where: which in ('enabled', 'running') and got < least < 10**12
-    needs: >-
+    needs: &rivals >-
       event.cgroup and sum(other.is_counter and other.cpu in (None, event.cpu) for other in
       scenario.events) > 1
     example: "a cgroup's event: time_enabled: expected at least 1169367, got 376319"
+  - checks: [explore]
+    message: "a cgroup's event: the count, by its time_running: expected at most {most}, got {got}"
+    where: most < got < 10**12
+    needs: *rivals
+    example: "a cgroup's event: the count, by its time_running: expected at most 1303201, got 1538075"
+  # Its two times are equal, as if it had never had to wait.
+  - checks: [explore]
+    message: "{:text}: the count: expected at least {least}, got {got}"
+    where: got < least < 10**12
+    needs: >-
+      event.cgroup and {'ENABLED', 'RUNNING'} <= {*event.read_format} and
+      sum(other.is_counter and other.cpu in (None, event.cpu) for other in scenario.events) > 1
+    example: "a counter: the count: expected at least 306537, got 18003"

@@ -148,7 +148,7 @@ symptoms:
       and 120 are left
     sometimes: true
   - checks: [explore]
-    message: "{:text}: the number of samples: expected {want:bound}, got {got}"
-    where: want < 10**12 and got < 10**6
+    message: "{:text}: the {what:text}: expected {want:bound}, got {got}"
+    where: what in ('number of samples', 'samples between two drains') and want < 10**12 and got < 10**6
     needs: any(rival in scenario.ring_mates_of(event) for rival in scenario.rivals_of(event))
     example: "context-switches: the number of samples: expected 1, got 2"

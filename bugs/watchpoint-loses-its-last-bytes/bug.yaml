@@ -24,8 +24,8 @@ cause: |
   `hw_breakpoint_arch_parse()` shifts the mask of bytes within a field of eight bits.
 symptoms:
   - checks: [explore]
-    message: "open: expected EINVAL, as it {flaw:text}; got success"
-    where: flaw in ('crosses two words', 'passes the end of memory')
-    needs: event.source in ('split-watchpoint', 'wrapping-watchpoint')
+    message: "{call:word}: expected EINVAL, as it {flaw:text}; got success"
+    where: call in ('open', 'modify') and flaw in ('crosses two words', 'passes the end of memory')
+    needs: call == 'modify' or event.source in ('split-watchpoint', 'wrapping-watchpoint')
     example: "open: expected EINVAL, as it crosses two words; got success"
     sometimes: true

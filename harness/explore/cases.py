@@ -54,7 +54,8 @@ class Cases:
         finding, files = self.harvest.findings[name], self._files(name)
         failure = finding.failure
         lines = [failure.headline, *failure.message.splitlines()[1:]]
-        lines += ["The scenario:", *tell(finding.scenario)] * finding.is_confirmed
+        heading = f"The scenario{', with shadow stacks' * finding.scenario.shadow_stack}:"
+        lines += [heading, *tell(finding.scenario)] * finding.is_confirmed
         lines += [f"Scenarios that showed it: {self.harvest.sightings[name]}"]
         case = CheckResult(
             name,

@@ -74,6 +74,7 @@ class _Reader:
         self._largest = max(map(largest_record, mates))
         is_identified = all("IDENTIFIER" in e.fields and "sample_id_all" in e.flags for e in mates)
         drained.is_whole = len(mappings) == 1 and (is_identified or len(mates) == 1)
+        drained.is_whole &= not any(_maps_anothers_ring(run, plan) for plan in mates)
         self._can_be_parsed = is_identified or len(mates) == 1
         if len(mappings) != 1:
             return
@@ -129,6 +130,17 @@ class _Reader:
                 raise BadRecord(malformed(error)) from None
             own.samples.append(None)
             self.drained.complaints.append(Wrong(malformed(error), plan, taken))
+
+
+def _maps_anothers_ring(run: Run, plan: EventPlan) -> bool:
+    """Older kernels allow that, and each of the two mappings then drains a part of the records."""
+    is_redirected = "FD_OUTPUT" in plan.open_flags
+    for taken in run.done("set_output", *MAPPINGS, event=plan.name):
+        if taken.step.action == "set_output":
+            is_redirected = bool(taken.step.other)
+        elif is_redirected:
+            return True
+    return False
 
 
 def _retreats(owner: EventPlan, drains: list[Taken]) -> Iterator[Wrong]:

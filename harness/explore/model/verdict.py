@@ -77,8 +77,10 @@ def _of_its_samples(
     yield from wrong_throttles(world, event, ring, spans)
     programs = run.done(*PROGRAMS, event=plan.name)
     if programs and Span(programs[0].span.begin, ring.last.span.begin).is_within(spans):
-        samples = [*filter(None, ring.written[plan.name].samples)]
-        yield from wrong_stack(run, plan, samples, ring.last.span.begin)
+        samples = [*filter(None, written := ring.written[plan.name].samples)]
+        # A malformed one has been reported, and may be the one with that stack.
+        if len(samples) == len(written):
+            yield from wrong_stack(run, plan, samples, ring.last.span.begin)
 
 
 def delivered(event: OpenEvent, ring: Drained) -> list[Span]:

@@ -6,6 +6,7 @@ monitor:
 threads: {abi: x86-64, sources: [threads.c], flags: [-pthread]}
 no-userfaultfd: {abi: x86-64, sources: [no-userfaultfd.c]}
 cross-modify: {abi: x86-64, sources: [cross-modify.c], flags: [-pthread]}
+remapped: {abi: x86-64, sources: [remapped.c]}
 bochs-rom:
   abi: x86-64
   sources: [bochs-rom.S]

@@ -98,3 +98,8 @@ def test_code_that_another_cpu_has_changed_is_never_stale(linux, programs):
     outcome = json.loads(linux.run(linux.install(programs["cross-modify"])).text)
     assert outcome["changes"] >= 64
     assert outcome["stale"] == 0, outcome
+
+
+def test_code_that_another_page_has_replaced_is_never_run(linux, programs):
+    outcome = json.loads(linux.run(linux.install(programs["remapped"])).text)
+    assert outcome == {"direct": 0, "indirect": 0}

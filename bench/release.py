@@ -17,9 +17,9 @@ def measure(folder: Path, rounds: int) -> Iterator[Row]:
         sides = {"ours": (PERFPROOF, {}), "theirs": (old, apart)}
         for name in TARGETS:
             # This builds all that a suite needs, the CPU's log among it.
-            warm_up = ["test", name, "--check", _WITH_THE_CPU_LOG, "--out", str(folder / "warm")]
-            for command, env in sides.values():
-                timed([*command, *warm_up], env)
+            warm_up = ["test", name, "--check", _WITH_THE_CPU_LOG]
+            for side, (command, env) in sides.items():
+                timed([*command, *warm_up, "--out", folder / side], env)
             turns = []
             for _ in range(rounds):
                 whole = [

@@ -15,6 +15,7 @@ from harness.build.fixes import subject_of
 from harness.commands._options import command_options, request_options
 from harness.core.errors import InputError, KernelError
 from harness.core.files import replace_file
+from harness.core.garbage import collect_seldom
 from harness.core.ledger import claim
 from harness.core.text import printable
 from harness.guest.guest import CommandFailed, Evidence, Guest
@@ -68,6 +69,7 @@ _SAMPLING = ("events", "period", "all_cpus", "callchains", "branch_filter", "sta
 @command_options
 def command(request: RunRequest, **options: Any) -> int:
     """Run any program under perf record, and judge each sample by the CPU's own state."""
+    collect_seldom()
     with (
         results_folder(request.out, f"verify-{request.target}", _LAYOUT) as out,
         recording_failure(request.target, request.out),

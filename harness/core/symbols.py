@@ -58,6 +58,10 @@ class SymbolTable:
             symbol.name: range(symbol.address, symbol.address + symbol.size) for symbol in found
         }
 
+    def only(self, pattern: str) -> "SymbolTable":
+        """Those whose whole name matches. It is quicker to search these for many patterns."""
+        return SymbolTable(s for name in self.matching(pattern) for s in self._by_name[name])
+
     def at(self, address: int) -> Symbol | None:
         """The last symbol that starts at or before the address."""
         index = bisect.bisect_right(self._addresses, address)

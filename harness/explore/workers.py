@@ -3,7 +3,6 @@
 
 import contextlib
 import functools
-import gc
 import pickle
 import re
 import selectors
@@ -15,14 +14,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.core.errors import HostError, PerfproofError
+from harness.core.garbage import collect_seldom
 from harness.core.process import spawn, whole_environment
 from harness.explore.finding import Finding
 from harness.explore.investigate import investigate
 from harness.explore.lab import Build, Lab, Trial
 from harness.explore.scenario import Scenario
 from harness.explore.seeking import Attempts, Seeker
-
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class Experiment(NamedTuple):
@@ -139,9 +137,7 @@ def serve() -> None:
     with contextlib.suppress(KeyboardInterrupt, EOFError), contextlib.ExitStack() as cleanup:
         method, builds = pickle.load(sys.stdin.buffer)
         labs = {build.name: cleanup.enter_context(method.lab(build, log)) for build, log in builds}
-        # A run's objects are freed as they go, and what is loaded by now stays.
-        gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        collect_seldom()
         while True:
             job: Job = pickle.load(sys.stdin.buffer)
             result: object

@@ -5,7 +5,6 @@ Every worker gets the request. One on this machine also gets the finished build,
 the results folder. Any other builds for itself, and its files travel with its reports.
 """
 
-import gc
 import json
 import os
 import pickle
@@ -20,6 +19,7 @@ import pytest
 from harness.build.artifacts import Artifacts
 from harness.core.errors import HostError, Signalled
 from harness.core.files import replace_file
+from harness.core.garbage import collect_seldom
 from harness.core.ledger import claim
 from harness.inputs.request import RunRequest
 from harness.vm.prepare import build_request
@@ -126,9 +126,7 @@ class Worker:
             config.add_cleanup(folder.cleanup)
             self.artifacts, self.out = build_request(request), Path(folder.name).resolve()
         self._trees = self.artifacts.kernel_id, given["tree"]
-        # Samples are many small objects. It is a waste to look for cycles after every 700.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        collect_seldom()
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_setup(self) -> None:

@@ -46,7 +46,8 @@ class Hooks:
             # Older arm64 kernels have it inlined there.
             rewriters += "|do_notify_resume"
         patterns = _NEEDED | _OPTIONAL | {"rewrite": rewriters}
-        self._found = {option: symbols.matching(pattern) for option, pattern in patterns.items()}
+        wanted = symbols.only("|".join(patterns.values()))
+        self._found = {option: wanted.matching(pattern) for option, pattern in patterns.items()}
         if missing := [pattern for option, pattern in _NEEDED.items() if not self._found[option]]:
             raise KernelLacks(
                 f"verify needs the kernel function {missing[0]}, which this one lacks"

@@ -152,7 +152,9 @@ def place_among_jobs(item, session):
         return 0
     if "witness" in item.fixturenames:
         return 1
-    return 2 if {"record_all", "spin"} <= set(item.fixturenames) else 3
+    if "forcing" in item.fixturenames:
+        return 2
+    return 3 if {"record_all", "spin"} <= set(item.fixturenames) else 4
 
 
 @pytest.fixture

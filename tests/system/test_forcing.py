@@ -91,6 +91,14 @@ def test_an_nmi_comes_even_with_interrupts_masked_and_gives_no_sample(runner, pl
     assert (outcome.fates, outcome.judged) == ({3: Fate.MET if has_nmis else Fate.IMPOSSIBLE}, 0)
 
 
+@pytest.mark.parametrize("runner", CPUS[:1], indirect=True, ids="-".join)
+def test_a_stop_before_a_string_instruction_keeps_the_flags(runner, tmp_path):
+    """Spoilt ones make x86 call a sample exact. The copy's REP MOVSB follows a subtraction."""
+    event = replace(SAMPLER, flags=("mmap2", "mmap_data"))
+    step = Step("map_memory", 1, force=Force("overflow", "__output_copy*+*", EACH))
+    assert Forcing(runner, Evidence(tmp_path)).run([event], [*READY[1:], step])
+
+
 def test_a_forced_precise_record_is_true(runner):
     precise = 2 * ("precise" in runner.setting.palette.capabilities)
     event = EventPlan("e", "cycles", 100_000_007, precise, fields=("IP",))

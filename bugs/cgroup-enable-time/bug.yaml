@@ -41,7 +41,7 @@ symptoms:
     message: "{:text}time_{which:word}: expected {most:bound}, got {got}"
     where: which in ('enabled', 'running') and 100 * most < got < 10**12
     needs: >-
-      event.cgroup and scenario.does(['enter_cgroup']) and any(not other.any_task and other.cpu in
+      event.cgroup and scenario.does(['enter_cgroup']) and any(other != event and other.cpu in
       (None, event.cpu) for other in scenario.events)
     example: "a cgroup's event: time_enabled: expected at most 27038, got 168936777"
   # Until that switch, its time stands still.

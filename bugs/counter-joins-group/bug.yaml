@@ -24,12 +24,17 @@ symptoms:
     where: >-
       what in ('count', 'samples', 'SIGTRAPs', 'time_enabled', 'time_running') and got < least <
       10**12
-    needs: >-
+    needs: &was_enabled >-
       any('disabled' in other.flags and not other.is_counter for other in (event,
       scenario.group_of(event)[0])) and not scenario.group_of(event)[0].is_counter and
       scenario.before(['open'], [other for other in scenario.group_of(event) if
       other.is_counter]).does(['enable', 'enable_all', 'refresh', 'exec', 'modify'])
     example: "page faults: the count: expected at least 2, got 0"
+  - checks: [explore]
+    message: "the {what:text}: expected {least:bound}, got {got}"
+    where: "'records' in what.split() and got < least < 10**6"
+    needs: *was_enabled
+    example: "the records of a switch out: expected at least 2, got 0"
   # The other way round, a group that an ioctl has disabled starts again.
   - checks: [explore]
     message: "{:text}: {what:text}: expected {most:bound}, got {got}"

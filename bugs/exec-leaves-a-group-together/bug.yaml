@@ -27,3 +27,12 @@ symptoms:
       (group := scenario.group_of(event))[1:] and scenario.does(['exec']) and any('remove_on_exec'
       in other.flags for other in group)
     example: "page faults: read() gave 2 events, and the group has 1"
+  - checks: [explore]
+    message: "{:text} {what:word}: expected {least:bound}, got {got}"
+    where: >-
+      what in ('count', 'samples', 'SIGTRAPs', 'time_enabled', 'time_running') and got < least <
+      10**12
+    needs: >-
+      event.joins and scenario.does(['exec']) and 'remove_on_exec' in scenario.leader_of(event).flags
+      and 'remove_on_exec' not in event.flags
+    example: "a counter: the count: expected at least 3716, got 0"

@@ -62,9 +62,11 @@ symptoms:
     message: >-
       {:text}: malformed record of type 9 and {} bytes: its identifier {got} is none of this ring's
       events
+    # An event that is opened again and again has ids that nobody has read.
     needs: >-
-      got in [ids.get(rival.name) for mate in scenario.ring_mates_of(event) for rival in
-      scenario.rivals_of(mate)]
+      any(got == ids.get(rival.name) or got < 10**6 and any(step.repeats and step.action == 'open'
+      and step.event == rival.name for step in scenario.steps) for mate in
+      scenario.ring_mates_of(event) for rival in scenario.rivals_of(mate))
     example: >-
       page faults: malformed record of type 9 and 16 bytes: its identifier 25 is none of this ring's
       events
@@ -149,6 +151,8 @@ symptoms:
     sometimes: true
   - checks: [explore]
     message: "{:text}: the {what:text}: expected {want:bound}, got {got}"
-    where: what in ('number of samples', 'samples between two drains') and want < 10**12 and got < 10**6
+    where: >-
+      what in ('number of samples', 'samples between two drains', 'lost samples') and want < 10**12
+      and got < 10**6
     needs: any(rival in scenario.ring_mates_of(event) for rival in scenario.rivals_of(event))
     example: "context-switches: the number of samples: expected 1, got 2"

@@ -27,6 +27,12 @@ symptoms:
   - checks: [explore]
     message: "{:text}: a callchain has a uretprobe's trampoline in place of the {who:word}"
     where: who == 'caller'
-    needs: any('uretprobe' in other.source for other in scenario.events)
+    needs: &has_a_uretprobe any('uretprobe' in other.source for other in scenario.events)
     example: "a clock: a callchain has a uretprobe's trampoline in place of the caller"
+    sometimes: true
+  - checks: [explore]
+    message: "{:text}: the callchain lacks the probed function's {who:word}"
+    where: who == 'caller'
+    needs: *has_a_uretprobe
+    example: "a uprobe: the callchain lacks the probed function's caller"
     sometimes: true

@@ -18,9 +18,16 @@ cause: |
   `calc_timer_values()` adds the same time again.
 symptoms:
   - checks: [test_a_sample_during_a_read_has_its_times]
-    message: "a counter: a sample's time_{which:word}: expected at most {most}, got {got}"
-    where: which in ('enabled', 'running') and most < got < 2 * most
-    example: "a counter: a sample's time_enabled: expected at most 78060, got 92280"
+    targets: [x86-cet]
+    message: &message "a counter: a sample's time_{which:word}: expected at most {most}, got {got}"
+    where: &where which in ('enabled', 'running') and most < got < 2 * most
+    example: &example "a counter: a sample's time_enabled: expected at most 78060, got 92280"
+  # A read masks an Arm counter's ordinary interrupt.
+  - checks: [test_a_sample_during_a_read_has_its_times]
+    cpus: {has: [pseudo-nmi]}
+    message: *message
+    where: *where
+    example: *example
   - checks: [explore]
     message: "{:text}: a {:word}'s time_{which:word}: expected at most {most}, got {got}"
     where: which in ('enabled', 'running') and most < got < 2 * most

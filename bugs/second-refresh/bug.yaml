@@ -26,3 +26,16 @@ symptoms:
   - checks: [test_refresh_allows_so_many_overflows]
     message: "the count a tick after a refresh: expected 5, got 4"
     example: "the count a tick after a refresh: expected 5, got 4"
+  - checks: [explore]
+    message: "{:text} {what:word}: expected {least:bound}, got {got}"
+    where: what in ('count', 'samples', 'SIGTRAPs') and got < least < 10**12
+    needs: &twice >-
+      event.counts.kind not in ('counter', 'clock') and scenario.before(['refresh', 'enable'],
+      [event]).does(['refresh'], [event])
+    example: "a tracepoint: the number of samples: expected at least 2, got 1"
+  # It never uses the second up, and so stays enabled.
+  - checks: [explore]
+    message: "the number of {:word} records: expected 0, got {got}"
+    where: 0 < got < 10**6
+    needs: *twice
+    example: "the number of FORK records: expected 0, got 1"

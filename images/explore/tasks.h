@@ -53,9 +53,13 @@ void end_step(int number, long value)
 		pass_turn(number);
 }
 
+/* Within a fork, the child. A signal can reach that before it knows who it is. */
+__thread int being_forked;
+
 void on_perf_signal(int number, siginfo_t *info, void *context)
 {
 	int place = __atomic_fetch_add(&shared->signal_count, 1, __ATOMIC_SEQ_CST);
+	int task = being_forked && gettid() != shared->tasks[me].tid ? being_forked : me;
 	/* glibc has no names for what follows the address. */
 	unsigned long *perf = (unsigned long *)&info->si_addr;
 
@@ -65,8 +69,8 @@ void on_perf_signal(int number, siginfo_t *info, void *context)
 		return;
 	}
 	shared->signals[place] = number == SIGTRAP ?
-		(struct signal){ me, number, info->si_code, perf[2], perf[1], perf[0] } :
-		(struct signal){ me, number, info->si_code, info->si_fd, 0, 0 };
+		(struct signal){ task, number, info->si_code, perf[2], perf[1], perf[0] } :
+		(struct signal){ task, number, info->si_code, info->si_fd, 0, 0 };
 	mark(SIGNAL_MARK + place);
 }
 
@@ -152,11 +156,15 @@ STEP(fork_task)
 	announce(step->other, step->other);
 	begin_step(step);
 	lock_the_library();
+	being_forked = step->other;
 	pid = OUTCOME(syscall(SYS_clone, CLONE_PARENT | (step->amount ? CLONE_FILES : 0) | SIGCHLD,
 			      0, 0, 0, 0));
 	is_starting_a_thread = false;
-	if (!pid) {
+	if (!pid)
 		me = step->other;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	being_forked = 0;
+	if (!pid) {
 		child->pid = child->tid = getpid();
 		memset(rings, 0, sizeof(rings));
 		take_steps(step - shared->steps + 1);

@@ -76,7 +76,7 @@ class _Reader:
         drained.is_whole = len(mappings) == 1 and (is_identified or len(mates) == 1)
         drained.is_whole &= not any(_maps_anothers_ring(run, plan) for plan in mates)
         self._can_be_parsed = is_identified or len(mates) == 1
-        if len(mappings) != 1:
+        if len(mappings) != 1 or _maps_anothers_ring(run, owner):
             return
         self._size = mappings[0].step.amount * _PAGE
         self._is_read_only = mappings[0].step.action == "map_read_only"

@@ -64,9 +64,10 @@ symptoms:
       events
     # An event that is opened again and again has ids that nobody has read.
     needs: >-
-      any(got == ids.get(rival.name) or got < 10**6 and any(step.repeats and step.action == 'open'
-      and step.event == rival.name for step in scenario.steps) for mate in
-      scenario.ring_mates_of(event) for rival in scenario.rivals_of(mate))
+      got in [ids.get(rival.name) for mate in scenario.ring_mates_of(event) for rival in
+      scenario.rivals_of(mate)] or got < 10**6 and any(step.repeats and step.action == 'open' and
+      scenario.event(step.event) in scenario.rivals_of(mate) for step in scenario.steps for mate in
+      scenario.ring_mates_of(event))
     example: >-
       page faults: malformed record of type 9 and 16 bytes: its identifier 25 is none of this ring's
       events

@@ -39,9 +39,14 @@ class AuxRing:
         __tracebackhide__ = True
         if not 0 <= (head := self.head) - self.tail <= self.size:
             raise KernelError(f"aux_head is {head}, with the tail at {self.tail} of {self.size}")
-        trace, self.tail = self.bytes_at(self.tail, head - self.tail), head
-        self._owner.do("poke", self._page + UserPage.aux_tail.offset, head)
+        trace = self.bytes_at(self.tail, head - self.tail)
+        self.move_tail(head)
         return _parsed(trace, may_be_cut)
+
+    def move_tail(self, position: int) -> None:
+        """The kernel gets back the room up to there."""
+        self.tail = position
+        self._owner.do("poke", self._page + UserPage.aux_tail.offset, position)
 
     def snapshot(self) -> list[Packet]:
         """Of one that is overwritten and at rest: from the oldest PSB up to the head."""

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Maps other code where a function was, which is kept. Prints how often a call still ran that. */
-#define _GNU_SOURCE
 #include <err.h>
 #include <stdio.h>
 #include <string.h>

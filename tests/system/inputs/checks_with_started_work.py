@@ -59,7 +59,11 @@ def test_error_never_begins(stage):
 
 
 def test_fail_dies(stage):
-    stage.actor().start("look", 0)
+    """Nobody waits for work at the check's end, so the death must have come by then."""
+    actor, observer = stage.actor(), stage.observer
+    actor.start("look", 0)
+    path = f"/proc/{actor.pid}/stat\0".encode()
+    observer.until("its death", lambda: observer.attempt("get", 1, data=path, wanted=1) < 0)
 
 
 def test_fail_for_its_own_reason(stage):

@@ -20,13 +20,15 @@ cause: |
   region before that, which the trace reaches only after a whole round.
 symptoms:
   - checks: ["test_a_trace_fills_its_ring_up_to_an_unaligned_tail[first]"]
-    message: "aux_head of the full ring: expected 16384, got {got}"
-    where: 8192 <= got < 12288
-    example: "aux_head of the full ring: expected 16384, got 8192"
+    message: &message "aux_head of the full ring: expected 16384, got {got}"
+    # At half of the ring, or beyond the tail. A task switch there ends the trace at once.
+    where: &where 8192 <= got < 12288 or 16384 < got < 28672
+    example: "aux_head of the full ring: expected 16384, got 8227"
   - checks: ["test_a_trace_fills_its_ring_up_to_an_unaligned_tail[second]"]
-    message: "aux_head of the full ring: expected 16384, got {got}"
-    where: 24576 <= got < 28672
+    message: *message
+    where: *where
     example: "aux_head of the full ring: expected 16384, got 24576"
+    sometimes: true
   - checks: [explore]
     message: "trace: aux_head is {ahead} bytes ahead of the tail, beyond the ring"
     where: 2 * 4096 < ahead < 2**32

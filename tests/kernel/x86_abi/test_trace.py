@@ -144,12 +144,12 @@ def test_a_full_aux_ring_truncates_the_trace(stage, pages):
 
 @pytest.mark.parametrize("half", ["first", "second"])
 def test_a_trace_fills_its_ring_up_to_an_unaligned_tail(stage, half):
-    """A reader takes a few bytes while the head is in one half. The trace stops before the tail."""
+    """A reader takes one byte while the head is in one half. The trace stops before the tail."""
     actor = stage.actor()
     _, _, aux = trace(stage, actor, pages=4, aux_watermark=2 * PAGE)
     # Half a page, so that the head is further into its page than the tail.
     spin(actor, LAPS_IN_A_PAGE // 2 + 2 * LAPS_IN_A_PAGE * (half == "second"))
-    aux.move_tail(16)
+    aux.move_tail(1)
     spin(actor, 8 * LAPS_IN_A_PAGE)
     assert_value("aux_head of the full ring", aux.head, aux.size)
 

@@ -116,7 +116,8 @@ class SourceTree:
             (entry / "Makefile").write_bytes(self.read("Makefile") or b"")
 
         entry = self._store.get("makefile", {"id": self.part_ids("Makefile")}, make)
-        return series_in((entry / "Makefile").read_bytes())
+        numbers = rb"(?m)^(?:VERSION|PATCHLEVEL) *= *(\d+)"
+        return tuple(map(int, re.findall(numbers, (entry / "Makefile").read_bytes())))
 
     def listing(self) -> list[str]:
         """A line for each file, with its mode, content hash and path."""
@@ -152,10 +153,6 @@ class SourceTree:
     def present(self) -> str:
         """The id, once the repository is sure to hold that tree."""
         return self.id if self.origin.repository.has(self.id) else self._apply()
-
-
-def series_in(makefile: bytes) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(rb"^(?:VERSION|PATCHLEVEL) *= *(\d+)", makefile, re.M)))
 
 
 def pinned_tree(

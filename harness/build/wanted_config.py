@@ -8,7 +8,6 @@ that it cannot have, and their checks skip there. It gets what the others depend
 from pathlib import Path
 
 from harness.arch import architecture
-from harness.build.tree import series_in
 from harness.core.errors import InputError
 from harness.core.paths import PROJECT_DATA
 from harness.core.progress import say
@@ -82,9 +81,10 @@ def packages_for_config(config: Config) -> list[str]:
     ]
 
 
-def for_its_series(config: Config, makefile: bytes, target: Target, choice: KernelChoice) -> Config:
-    """MAKEFILE is the kernel's own. What the user has asked for stays, and must hold."""
-    series = series_in(makefile)
+def for_its_series(
+    config: Config, series: tuple[int, ...], target: Target, choice: KernelChoice
+) -> Config:
+    """What the user has asked for stays, and must hold."""
     since = architecture(target.abi.registers).options_since
     asked = merge_fragments(with_architecture(choice.kconfigs, target.abi.kbuild_arch))
     late = {name for name, first in since.items() if series < first} - asked.keys()

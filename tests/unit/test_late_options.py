@@ -34,7 +34,6 @@ def test_an_older_kernel_is_asked_for_what_it_can_have(target, series, asked, lo
 
     target, choice = load_target(target), KernelChoice(kconfigs=tuple(options(asked)))
     config = merge_fragments([*target.kconfigs, *choice.kconfigs])
-    makefile = "VERSION = {}\nPATCHLEVEL = {}\nSUBLEVEL = 3\n".format(*series.split("."))
-    fitted = for_its_series(config, makefile.encode(), target, choice)
+    fitted = for_its_series(config, tuple(map(int, series.split("."))), target, choice)
     kept = {name: value for name, value in config.items() if name not in options(lost)}
     assert fitted == kept | dict.fromkeys(options(gained), "y")

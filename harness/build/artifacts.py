@@ -172,7 +172,7 @@ def build_target(
         trees["linux"] = tree
         options = config
         if users_tree:
-            options = for_its_series(config, tree.series, target, choice)
+            options = for_its_series(base, config, tree.series, target, choice)
         built["kernel"] = (
             ready.entry
             if ready

@@ -24,6 +24,8 @@ _NEEDED_UNTIL = {
     # tinyconfig's SLOB rules out KASAN, and searches its lists so long that it passes for a hang.
     "CONFIG_PERF_EVENTS": ("CONFIG_SLUB", (6, 2)),
 }
+# Before this, x86's PVH entry runs instrumented code while KASAN has no shadow yet, and resets.
+_PVH_WITH_KASAN_SINCE = 6, 12
 # What the build runs or links with, by the option that makes it do so.
 _PACKAGES = {
     "CONFIG_DEBUG_INFO_BTF": ("pahole", "libelf-dev"),
@@ -82,9 +84,9 @@ def packages_for_config(config: Config) -> list[str]:
 
 
 def for_its_series(
-    config: Config, series: tuple[int, ...], target: Target, choice: KernelChoice
+    base: Config, config: Config, series: tuple[int, ...], target: Target, choice: KernelChoice
 ) -> Config:
-    """What the user has asked for stays, and must hold."""
+    """CONFIG, fitted. What the user has asked for beside their BASE stays, and must hold."""
     since = architecture(target.abi.registers).options_since
     asked = merge_fragments(with_architecture(choice.kconfigs, target.abi.kbuild_arch))
     late = {name for name, first in since.items() if series < first} - asked.keys()
@@ -94,4 +96,8 @@ def for_its_series(
         for name, (other, end) in _NEEDED_UNTIL.items()
         if config.get(name) == "y" and series < end
     }
-    return needed | {name: value for name, value in config.items() if name not in late}
+    fitted = needed | {name: value for name, value in config.items() if name not in late}
+    has_both = all((base | config).get(name) == "y" for name in ("CONFIG_PVH", "CONFIG_KASAN"))
+    if has_both and series < _PVH_WITH_KASAN_SINCE and "CONFIG_PVH" not in asked:
+        fitted["CONFIG_PVH"] = "n"
+    return fitted

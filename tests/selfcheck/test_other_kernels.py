@@ -53,7 +53,7 @@ def kconfig_of_6_1(release, tmp_path_factory):
 def test_linux_6_1_takes_the_config(kconfig_of_6_1, tmp_path, name, build):
     source, target, choice = kconfig_of_6_1, load_target(name), kernel_of(KernelChoice(), build)
     asked = merge_fragments([*target.kconfigs, *choice.kconfigs])
-    options = for_its_series(asked, (6, 1), target, choice)
+    options = for_its_series({}, asked, (6, 1), target, choice)
     kbuild = ["O=.build", f"ARCH={target.abi.kbuild_arch}", f"CROSS_COMPILE={target.abi.prefix}"]
     with recipe(Store(tmp_path), tmp_path / "entry", "configure", 1, KernelError) as runner:
         configure(runner, source, source / ".build", kbuild, options, f"{name} {build}")

@@ -34,12 +34,12 @@ def test_every_line_of_the_ssp_and_lbr_topics_runs_on_some_cpu(tmp_path):
     patches = sorted(built.tree.patches, key=lambda patch: bool(theirs.search(patch.name)))
     reordered = replace(built, tree=SourceTree(built.tree.origin, patches))
     before = SourceTree(built.tree.origin, [p for p in patches if not theirs.search(p.name)])
-    coverage = Coverage(reordered, before, tmp_path)
-    with coverage.plugin() as plugin:
-        assert run_on_every_cpu(replace(request, plugins=(plugin,))) == 0
-    print(coverage.report())
-    assert len(coverage.code.lines) > 30
-    assert [line for line in coverage.code.lines if not line.executed] == []
+    coverage = Coverage(reordered, before)
+    with coverage.watching() as watch:
+        assert run_on_every_cpu(replace(request, watch=watch)) == 0
+    lines = coverage.code(set()).lines
+    assert len(lines) > 30
+    assert [line for line in lines if not line.executed] == []
 
 
 @pytest.mark.skipif(not SERIES, reason="SIMD_SERIES does not name a folder with the 7.4 series")

@@ -11,6 +11,7 @@ from harness.inputs.choice import KernelChoice
 from harness.inputs.patches.topics import load_topic, topic_names
 from harness.inputs.request import RunRequest
 from harness.results.results_file import read_results
+from harness.review.run import Asked
 from harness.suite.step import run_as_step
 
 # The mailed texts are not in the repository, so their half runs only with MAILED=DIR.
@@ -31,7 +32,7 @@ def test_proof_holds(topic, mailed, tmp_path):
 @pytest.mark.parametrize("topic", ["x86-ssp", "lbr-bpf-snapshot"])
 def test_proof_holds_on_every_cpu_with_the_feature(topic, tmp_path):
     request = RunRequest(topic, cpu="all", out=tmp_path)
-    assert prove(request, expect_fix=False, whole_suite=False, each=False) == 0
+    assert prove(request, Asked(), expect_fix=False, each=False) == 0
     for cpu in ("default", "sapphire-rapids", "skylake", "zen4"):
         assert read_results(tmp_path / cpu / "with").counts()["pass"]
 

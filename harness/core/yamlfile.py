@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Typed access to a YAML file, with errors that name the file, the line and the key."""
 
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass, fields
@@ -33,6 +34,10 @@ class Node:
         return isinstance(self.node, yaml.MappingNode)
 
     def mapping(self) -> dict[str, "Node"]:
+        return dict(self._children)
+
+    @functools.cached_property
+    def _children(self) -> dict[str, "Node"]:
         if self._is_empty():
             return {}
         if not isinstance(self.node, yaml.MappingNode):

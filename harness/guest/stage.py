@@ -28,13 +28,15 @@ _TIMEOUT = 60
 _PR_TASK_PERF_EVENTS_DISABLE = 31
 _CGROUPS = "/tmp/cgroups"
 _AT_REMOVEDIR = 0x200
+# Most checks make a stage.
+_abi_named = functools.cache(load_abi)
 
 
 class Stage:
     """Tasks of one ABI. The `observer` opens events and stays on CPU 0; actors start on CPU 1."""
 
     def __init__(self, guest: Guest, abi: str) -> None:
-        self.guest, self.abi = guest, load_abi(abi)
+        self.guest, self.abi = guest, _abi_named(abi)
         self.is_compat = self.abi.bits < guest.artifacts.target.abi.bits
         if self.is_compat:
             guest.require("COMPAT")

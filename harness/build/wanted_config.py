@@ -24,8 +24,8 @@ _NEEDED_UNTIL = {
     # tinyconfig's SLOB rules out KASAN, and searches its lists so long that it passes for a hang.
     "CONFIG_PERF_EVENTS": ("CONFIG_SLUB", (6, 2)),
 }
-# Before this, x86's PVH entry runs instrumented code while KASAN has no shadow yet, and resets.
-_PVH_WITH_KASAN_SINCE = 6, 12
+# Before this, x86's PVH entry can call instrumented code while KASAN has no shadow yet, and reset.
+_PVH_WITH_KASAN_SINCE = 7, 3
 # What the build runs or links with, by the option that makes it do so.
 _PACKAGES = {
     "CONFIG_DEBUG_INFO_BTF": ("pahole", "libelf-dev"),

@@ -36,9 +36,9 @@ def test_an_older_kernel_is_asked_for_what_it_can_have(target, series, asked, lo
 @pytest.mark.parametrize(
     ("series", "base", "asked", "pvh"),
     [
-        ((6, 11), {}, ("CONFIG_KASAN=y",), "n"),
+        ((6, 18), {}, ("CONFIG_KASAN=y",), "n"),
         ((6, 1), {"CONFIG_KASAN": "y"}, (), "n"),
-        ((6, 12), {}, ("CONFIG_KASAN=y",), "y"),
+        ((7, 3), {}, ("CONFIG_KASAN=y",), "y"),
         ((6, 1), {}, (), "y"),
         ((6, 1), {}, ("CONFIG_KASAN=y", "CONFIG_PVH=y"), "y"),
     ],

@@ -8,8 +8,8 @@ from harness import assert_each, assert_registers, assert_value, is_kernel_addre
 RUNGS = 40
 # The instructions of one climb, and how many climbs make a round. See images/branches/.
 CLIMB, CLIMBS = 2 * RUNGS + 5, 500
-# The most that the program's own code runs outside the ladder: in each round, and once.
-BETWEEN_ROUNDS, START_AND_END = 600, 30_000
+# The most that the program's own code runs outside the ladder: in each round, and at its end.
+BETWEEN_ROUNDS, AT_THE_END = 600, 30_000
 
 pytestmark = [pytest.mark.cpu(has=["pmu", "exact-counts"]), pytest.mark.workload("ladder")]
 
@@ -70,17 +70,20 @@ def test_samples_are_one_period_apart(guest, native_ladder, event):
     run = guest.record(
         native_ladder, event=event, period=period, user_regs=registers, options=["-P"]
     )
-    run.samples.within("rungs", at_least=100)
+    first = min(sample.time for sample in run.samples.within("rungs", at_least=100))
     assert_each(
         run.samples,
         lambda s: s.period != period and f"the sample's period: expected {period}, got {s.period}",
     )
     climbs = run.report[0]["climbs"]
-    executed, beside = climbs * CLIMB, climbs // CLIMBS * BETWEEN_ROUNDS + START_AND_END
+    executed, beside = climbs * CLIMB, climbs // CLIMBS * BETWEEN_ROUNDS + AT_THE_END
+    # What runs before main() is up to the toolchain: GCC 14's libgcc reads every unwind entry.
+    in_start = sum(sample.time < first for sample in run.samples)
     # The vDSO spins for as long as the host keeps the other CPU from updating the clock.
     in_vdso = sum(s.in_user and not run.elf.describe(s.ip) for s in run.samples)
+    most = (executed + beside) // period + in_start + in_vdso
     # Each CPU has an event of its own, which may end with nearly a period to go.
-    assert executed // period - 2 <= len(run.samples) <= (executed + beside) // period + in_vdso, (
+    assert executed // period - 2 <= len(run.samples) <= most, (
         f"{executed} instructions make {executed // period} periods, but {len(run.samples)} samples"
     )
 

@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -110,6 +111,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--keep", action="store_true", help="keep what passed before an edit")
     options, for_pytest = parser.parse_known_args()
+    # Or the running test's commands would go on without us.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     journal = Journal(keeps=options.keep)
     # xdist's workers would not have the journal. Some tests leave whole root filesystems.
     usual = ["-v", "-p", "no:xdist", "-o", "tmp_path_retention_policy=failed"]

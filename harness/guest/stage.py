@@ -151,6 +151,15 @@ class Stage:
         self._undo.callback(self._tidy, self.observer.write, path, self.observer.read(path))
         self.observer.write(path, value)
 
+    def set_sample_rate(self, most: int) -> None:
+        """Until the check ends, the kernel throttles an event above this many samples a second."""
+        # The kernel takes a new rate only while it may also lower that by itself.
+        self.set("/proc/sys/kernel/perf_cpu_time_max_percent", 99)
+        self.set("/proc/sys/kernel/perf_event_max_sample_rate", most)
+        self.set("/proc/sys/kernel/perf_cpu_time_max_percent", 0)
+        # Or a sample could lower the old rate again as it comes back, for all later checks.
+        self.stop_events_first()
+
     def stop_events_first(self) -> None:
         """When the check ends, its events stop before the files that are `set` by now go back."""
         self._undo.callback(self._tidy, self.observer.do, "prctl", _PR_TASK_PERF_EVENTS_DISABLE)

@@ -46,12 +46,7 @@ from .scenes import (
 
 def limit_the_sample_rate(stage, actor):
     """To 1000 Hz. Gives the bounds of the number of the actor's samples from here on."""
-    # The kernel takes a new rate only while it may also lower that by itself.
-    stage.set(f"{SYSCTL}cpu_time_max_percent", 99)
-    stage.set(f"{SYSCTL}event_max_sample_rate", 1000)
-    stage.set(f"{SYSCTL}cpu_time_max_percent", 0)
-    # Or a sample could lower the old rate again as it comes back, for all later checks.
-    stage.stop_events_first()
+    stage.set_sample_rate(1000)
     watch, switches = Stopwatch(stage), stage.open(SWITCHES, actor)
 
     def allowed(least, restarts=0):

@@ -3,7 +3,7 @@
 
 import pytest
 
-from harness import assert_each, assert_registers, assert_value, is_kernel_address
+from harness import Stage, assert_each, assert_registers, assert_value, is_kernel_address
 
 RUNGS = 40
 # The instructions of one climb, and how many climbs make a round. See images/branches/.
@@ -65,6 +65,8 @@ def test_registers_belong_to_the_sampled_instruction(guest, ladder, climber, eve
 def test_samples_are_one_period_apart(guest, native_ladder, event):
     """Samples give the period that was asked for, and their number fits the instructions run."""
     period = 10007
+    # A tick has room for 400 samples, and a fast host or a late tick brings more.
+    Stage(guest, guest.artifacts.target.abi.name).set_sample_rate(10_000_000)
     # With a segment register, an x86 kernel takes an interrupt for each precise sample.
     registers = ["ax", "cs"] if guest.registers.name == "x86" else []
     run = guest.record(

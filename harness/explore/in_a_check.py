@@ -31,6 +31,7 @@ class Forcing:
         *,
         abi: str = "",
         branch_filter: Sequence[str] = (),
+        shadow_stack: bool = False,
     ) -> int:
         """Take the steps, with all of `explore`'s judges. A place that is not reached is an error.
 
@@ -39,7 +40,7 @@ class Forcing:
         __tracebackhide__ = True
         palette = self._runner.setting.palette
         scenario = Scenario(
-            abi or next(iter(palette.abis)), (*events,), (*steps,), (*branch_filter,)
+            abi or next(iter(palette.abis)), (*events,), (*steps,), (*branch_filter,), shadow_stack
         )
         with refusing("the check's scenario", msgspec.ValidationError):
             scenario = msgspec.convert(msgspec.to_builtins(scenario), Scenario)

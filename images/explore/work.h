@@ -142,7 +142,10 @@ OUT_OF_LINE void let_the_kernel_store(long count)
 
 /* A uprobe is emulated or stepped, by the instruction under it. Some kernels make a nop a call. */
 #ifdef __x86_64__
-#define PROBED_NOP	".byte 0x0f, 0x1f, 0x44, 0, 0"
+/* For that, Linux 6.18 wants five bytes, and 7.3 these ten. */
+#define PROBED_NOP	".byte 0x0f, 0x1f, 0x44, 0, 0; .byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0"
+#elif defined(__i386__)
+#define PROBED_NOP	".fill 6, 1, 0x90"
 #else
 #define PROBED_NOP	"nop"
 #endif

@@ -46,6 +46,7 @@ WARNS_IN = {
 QUIETLY = "dmesg -n 1; ./r; status=$?; dmesg -c | grep WARNING >&2; dmesg -n 7; exit $status"
 SCRIPTS |= dict.fromkeys([*WARNS_IN, "hotplug-moves-a-rotation"], QUIETLY)
 RACES = {
+    "fork-kills-a-task-at-a-uprobe",
     "clock-throttles-a-running-pmu",
     "exit-stalls-a-ring",
     "hotplug-moves-a-rotation",

@@ -333,6 +333,10 @@ SOURCES: dict[str, Source] = {
     "uprobe": _probe(Aim.UPROBE, share=0.6),
     "uretprobe": _probe(Aim.UPROBE, _RETURN, share=0.5),
     "uprobe-at-nop": _probe(Aim.UPROBE_AT_NOP),
+    # Older kernels refuse its segment prefix.
+    "uprobe-at-long-nop": replace(
+        _with(_probe(Aim.UPROBE_AT_NOP, share=0.6), config2=5), arch="x86", since="7.3"
+    ),
     "uprobe-stepped": _probe(Aim.UPROBE_AT_STEP),
     "uprobe-in-x86-code": _at_each_instruction("x86", 24, 11),
     "uprobe-in-arm64-code": _at_each_instruction("arm64", 8, 15),

@@ -81,6 +81,9 @@ limits:
   - checks: [perf top tests]
     message: "Basic perf top test [Failed: test_loop symbol not found]"
     reason: the script attaches after 0.1 s, when an emulated workload may not have its thread yet
+  - checks: [Miscellaneous Intel PT testing]
+    message: perf recording did not start
+    reason: the script gives perf 5 s beside four spinning threads, which a busy host exceeds
   # The examples from here on are written after the scripts. The default kernel does not get so far.
   - checks: [perf trace enum augmentation tests]
     message: "{:text} timer:hrtimer_start({:text} mode: {},{:text})"

@@ -26,7 +26,7 @@ symptoms:
     example: "a task's event: time_enabled: expected at least 50024861, got 138306"
   - checks: [test_a_read_during_a_mapping_leaves_the_times_right]
     message: "{:text}: time_running is {running}, and time_enabled only {enabled}"
-    where: 0 < enabled < running < enabled + 120_000_000
+    where: 0 < enabled < running and min(running - enabled, 2**64 - running) < 120_000_000
     example: "dummy: time_running is 50147247, and time_enabled only 138306"
   - checks: [test_a_read_during_a_mapping_leaves_the_times_right]
     message: "{:text}: from one read() to the next, time_{which:word} fell by {fall}"
@@ -60,7 +60,7 @@ symptoms:
     sometimes: true
   - checks: [explore]
     message: "{:text}: time_running is {running}, and time_enabled only {enabled}"
-    where: 0 < enabled < running < enabled + 120_000_000
+    where: 0 < enabled < running and min(running - enabled, 2**64 - running) < 120_000_000
     needs: >-
       any(each.force and each.action in ('map', 'map_read_only') and each.event in [other.name for
       other in scenario.group_of(event)] for each in scenario.steps)

@@ -38,6 +38,8 @@ _CMDLINE = (
     "sysctl.kernel.perf_event_paranoid=2",
     # What waits for a grace period is then freed sooner, and so is found sooner if it is in use.
     "rcupdate.rcu_expedited=1",
+    # These self-tests go on after the boot, for so long that they pass for a hang.
+    "cryptomgr.notests",
 )
 
 # A file, and a line in it.

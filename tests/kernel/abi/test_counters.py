@@ -255,11 +255,13 @@ def test_a_counter_starts_at_an_exec(stage, cycles_of):
     assert_value("the count before the exec", event.count(), 0)
     watch = Stopwatch(stage)
     child.do("exec", stage.program)
+    # How long the C library takes to start is up to the toolchain, but it is less than a spin.
+    start = event.count()
+    assert_value("the count of the program's start", start, cycles_of(1, watch, LAPS))
     child.do("spin", LAPS, 1, 0)
     child.exit()
     counts = event.read()
-    # The C library starts up first.
-    assert_value("the count after it", counts.values[0], cycles_of(LAPS, watch, LAPS // 5))
+    assert_value("the count after it", counts.values[0] - start, cycles_of(LAPS, watch))
     assert_value("time_running", counts.running, counts.enabled)
 
 

@@ -41,6 +41,9 @@ def branches_of(line):
 
 def is_left_over(branches, start, earlier):
     """A slot that a read did not fill is empty, as it was, or as the filter moved its entry up."""
+    if branches[start].target and not branches[start].source:
+        # The filter has dropped the oldest entry. What follows may be from a sample's read.
+        return True
     if not start:
         return not any(branch.source for branch in branches)
     return all(

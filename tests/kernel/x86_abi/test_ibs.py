@@ -97,12 +97,13 @@ def test_ibs_shows_a_user_nothing_of_the_kernel(stage):
     stage.set("/proc/sys/kernel/perf_event_paranoid", 2)
     user, source = stage.actor(), stage.pmu("ibs_op", **SOFTWARE_FILTER)
     user.do("become", NOBODY)
-    fields = {"sample_period": 16 * 31, "sample_type": SampleType.IP | SampleType.RAW}
+    # Longer than the way back from its own NMI, or every period would end in the kernel.
+    fields = {"sample_period": 16 * 251, "sample_type": SampleType.IP | SampleType.RAW}
     event = stage.open(source, 0, by=user, exclude_kernel=1, disabled=1, **fields)
     ring = event.map(64)
     event.enable()
-    user.do("walk", 1000)
-    user.tick(20)
+    user.do("walk", 10_000)
+    user.tick(200)
     event.disable()
     samples = ring.samples().where(bool, at_least=50)
     assert_each(samples, lambda s: s.in_kernel and "a sample is of the kernel")

@@ -59,7 +59,7 @@ def test_only_the_nights_of_a_new_bug_are_red(tmp_path, monkeypatch):
     assert [done.returncode for done in week] == [0, 0, 1, 1, 0]
     assert all("still fails" in done.stdout for done in week)
     assert "register x18" in week[2].stdout
-    assert "newly passes" in week[4].stdout
+    assert ("x18" in week[4].stdout, "NOTHING NEW" in week[4].stdout) == (False, True)
 
     again = night(new, "--baseline=nightly", "--check=test_interrupt_registers_in_user_mode")
     assert (again.returncode, "no longer runs" in again.stdout) == (1, False)
